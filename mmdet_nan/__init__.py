@@ -1,0 +1,39 @@
+"""Noise-robust object detection in sonar images, for MMDetection.
+
+Importing the package adds its modules to mmdet's registries. It imports neither torch nor mmdet
+itself, so that commands which need neither start at once.
+"""
+
+from pathlib import Path
+
+from mmdet_nan import compat
+from mmdet_nan.errors import InputError
+
+__all__ = ["InputError", "config_path"]
+__version__ = "0.1.0"
+
+compat.install(
+    MODELS=["mmdet_nan.models"],
+    DATASETS=["mmdet_nan.datasets.dataset"],
+    TRANSFORMS=["mmdet_nan.datasets.loading", "mmdet_nan.datasets.noise_transforms"],
+    METRICS=["mmdet_nan.evaluation.metric"],
+    LOOPS=["mmdet_nan.engine.schedule"],
+    PARAM_SCHEDULERS=["mmdet_nan.engine.schedule"],
+    RUNNERS=["mmdet_nan.engine.runner"],
+)
+
+
+def config_path(name: str) -> str:
+    """Return the file of a shipped config, for `_base_` or `Config.fromfile`.
+
+    Args:
+        name: Its name, with or without ".py", such as "faster_rcnn_r18_nan_sonar".
+    """
+    package = Path(__file__).parent
+    installed = package / "configs"
+    folder = installed if installed.is_dir() else package.parent / "configs"
+    shipped = {path.stem: path for path in folder.rglob("*.py")}
+    if (stem := name.removesuffix(".py")) not in shipped:
+        names = ", ".join(sorted(path.stem for path in folder.glob("*.py")))
+        raise InputError(f"{name} is neither a file nor a shipped config. Shipped: {names}.")
+    return str(shipped[stem])

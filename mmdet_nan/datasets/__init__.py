@@ -1,0 +1,1 @@
+"""Reading, checking, splitting, noising and simulating sonar data."""

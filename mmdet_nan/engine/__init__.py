@@ -1,0 +1,1 @@
+"""Configs, training, run folders and prediction."""

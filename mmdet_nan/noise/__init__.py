@@ -1,0 +1,1 @@
+"""Noise models, written once for pixels and features."""
