@@ -1,0 +1,1 @@
+"""A seeded side-scan sonar simulator, for trying the package without real data."""
