@@ -15,7 +15,11 @@ __version__ = "0.1.0"
 compat.install(
     MODELS=["mmdet_nan.models"],
     DATASETS=["mmdet_nan.datasets.dataset"],
-    TRANSFORMS=["mmdet_nan.datasets.loading", "mmdet_nan.datasets.noise_transforms"],
+    TRANSFORMS=[
+        "mmdet_nan.datasets.loading",
+        "mmdet_nan.datasets.noise_transforms",
+        "mmdet_nan.datasets.sonar_transforms",
+    ],
     METRICS=["mmdet_nan.evaluation.metric"],
     LOOPS=["mmdet_nan.engine.schedule"],
     PARAM_SCHEDULERS=["mmdet_nan.engine.schedule"],

@@ -85,10 +85,8 @@ class Noise(BaseTransform):
         return np.random.default_rng([self.seed or 0, image, condition])
 
     def __repr__(self) -> str:
-        return (
-            f"{type(self).__name__}(({self.low}, {self.high}), prob={self.prob}, "
-            f"per_channel={self.per_channel}, seed={self.seed})"
-        )
+        settings = ", ".join(f"{key}={value!r}" for key, value in vars(self).items())
+        return f"{type(self).__name__}({settings})"
 
 
 def _ascending(*values: object) -> bool:
