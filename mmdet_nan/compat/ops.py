@@ -32,7 +32,7 @@ def supply_missing_operators(mmcv: ModuleType) -> None:
             roi_align_forward=roi_align_forward,
             roi_align_backward=roi_align_backward,
         )
-        sys.modules[name] = extension
+        sys.modules[name] = vars(mmcv)["_ext"] = extension
 
 
 def nms(boxes: Tensor, scores: Tensor, iou_threshold: float, offset: int) -> Tensor:

@@ -1,0 +1,7 @@
+# NAN, and the Noise Block on pixels.
+_base_ = "./faster_rcnn_vgg16_sonar.py"
+
+model = dict(
+    backbone=dict(type="NoisyVGG16", noise_block=dict(on="pixels")),
+    roi_head=dict(type="NANRoIHead"),
+)

@@ -1,0 +1,7 @@
+# The paper's form: Rayleigh noise with gamma = 1, on features in both NAN and the Noise Block.
+_base_ = "../faster_rcnn_r18_sonar.py"
+
+model = dict(
+    backbone=dict(type="NoisyResNet", noise_block=dict(on="features")),
+    roi_head=dict(type="NANRoIHead"),
+)

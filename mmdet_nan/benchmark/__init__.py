@@ -1,0 +1,1 @@
+"""Timing this package against stock MMDetection."""

@@ -1,0 +1,52 @@
+"""Time training and prediction against stock MMDetection."""
+
+import argparse
+import json
+from typing import Any
+
+from mmdet_nan.cli import mim_options
+
+_CONFIGS = [f"faster_rcnn_{name}_nan_sonar" for name in ("r101", "r18", "vgg16")]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("configs", nargs="*", default=_CONFIGS, help="default: R101, R18, VGG16")
+    parser.add_argument(
+        "--stock-python", metavar="PYTHON", help="an interpreter that has mmdet and compiled mmcv"
+    )
+    parser.add_argument("--size", type=_count, help="the images' side (default: the config's)")
+    parser.add_argument("--batch", type=_count, default=1, help="images a step (default: 1)")
+    parser.add_argument("--repeats", type=_count, default=7, help="timed rounds (default: 7)")
+    parser.add_argument("--json", action="store_true", help="print every figure as JSON")
+    mim_options.add_cfg_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from mmdet_nan.benchmark.comparison import benchmark
+
+    options = mim_options.cfg_options(args)
+    result = benchmark(args.configs, args.stock_python, args.size, args.batch, args.repeats, options)
+    if args.json:
+        print(json.dumps(result, indent=2))
+        return
+    print(_pairs(result["hardware"]))
+    for name, model in result["models"].items():
+        print(f"\n{name}: {_pairs(model['settings'])}")
+        if not model["stock"]["compiled_mmcv"]:
+            print("  The stock side ran on stand-in operators. Pass --stock-python for the real ones.")
+        for side, seconds in model["seconds"].items():
+            line = f"  {side:14}{seconds:7.3f} s{model['peak_mb'][side]:7.0f} MB"
+            if ratio := model["speedup"].get(side):
+                low, high = model["speedup_range"][side]
+                line += f"{ratio:7.2f}x stock's speed ({low:.2f} to {high:.2f})"
+            print(line)
+
+
+def _pairs(values: dict[str, Any]) -> str:
+    return ", ".join(f"{name} {value}" for name, value in values.items())
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is not a whole number of 1 or more")
+    return int(text)

@@ -1,0 +1,73 @@
+"""Pointing a config at a data folder, and sizing its heads for the classes there."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+
+from mmdet_nan.datasets.options import DataOptions
+from mmdet_nan.datasets.plan import plan_data
+from mmdet_nan.engine.config import sections
+from mmdet_nan.errors import InputError
+
+DATASET = "SonarVOCDataset"
+_STOCK_SOURCE = ("ann_file", "data_prefix", "filter_cfg", "img_subdir", "ann_subdir", "metainfo")
+
+
+def own_datasets(cfg: Config, phase: str) -> list[Any]:
+    """Return the `SonarVOCDataset` sections of "train", "val" or "test", also inside wrappers."""
+    loader = cfg.get(f"{phase}_dataloader")
+    return [part for part in sections(loader) if part.get("type") == DATASET]
+
+
+def data_source(
+    cfg: Config, phase: str, data: str | Path | None, options: Mapping[str, Any]
+) -> tuple[Path, DataOptions] | None:
+    """Return the folder to read and how, or None where the config's own stock dataset is to serve.
+
+    Args:
+        data: The user's folder, which overrides the config's.
+        options: The user's data options, which override the config's.
+    """
+    dataset = next(iter(own_datasets(cfg, phase)), {})
+    if not (root := data or dataset.get("data_root")):
+        return None
+    if not Path(root).is_dir():
+        raise InputError(
+            f"There is no data folder {root}. Give yours with --data DIR (VOC, YOLO or COCO; SCTD "
+            f"is a public set), or make a simulated one: mmdet-nan simulate {root}"
+        )
+    return Path(root).resolve(), DataOptions(**{**dataset.get("options", {}), **options})
+
+
+def bind_data(cfg: Config, phase: str, **settings: Any) -> None:
+    """Make one phase read with these dataset settings. A stock dataset gives way, not its pipeline."""
+    if not (loader := cfg.get(f"{phase}_dataloader")):
+        return
+    if not own_datasets(cfg, phase):
+        parts = [part for part in sections(loader) if part.keys() & _STOCK_SOURCE]
+        for part in parts:
+            pipeline = part.get("pipeline", [])
+            part.clear()
+            part.update(type=DATASET, pipeline=pipeline, test_mode=phase != "train")
+            part.update(split="train" if phase == "train" else "val")
+        if phase != "train":
+            cfg[f"{phase}_evaluator"] = {"type": "SonarAPMetric"}
+    for dataset in own_datasets(cfg, phase):
+        dataset.update(settings)
+
+
+def fit_heads(cfg: Config, classes: Sequence[str]) -> None:
+    """Set `num_classes` in every head but the proposal network."""
+    for name, part in cfg.model.items():
+        for section in sections(part):
+            if name != "rpn_head" and "num_classes" in section:
+                section["num_classes"] = len(classes)
+
+
+def bind_own_data(cfg: Config) -> None:
+    """Size the heads of a config that has not been through our commands."""
+    dataset = next(iter(own_datasets(cfg, "train")), None)
+    if dataset and not dataset.get("plan") and (source := data_source(cfg, "train", None, {})):
+        fit_heads(cfg, dataset.get("metainfo", {}).get("classes") or plan_data(*source).classes)

@@ -1,0 +1,65 @@
+"""Reading a config, by path or by name."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.config import Config
+
+from mmdet_nan import config_path
+from mmdet_nan.errors import InputError
+
+_TWO_STAGE = ("FasterRCNN", "FastRCNN", "MaskRCNN", "CascadeRCNN")
+
+
+def load_config(config: str | Path, options: Mapping[str, Any] | None = None) -> Config:
+    """Read a config, which executes it, and apply `--cfg-options`.
+
+    A stock two-stage detector becomes a `SonarRCNN`: the same model, with the fast path.
+
+    Args:
+        config: A file, or the name of a shipped config.
+    """
+    path = Path(config) if Path(config).is_file() else Path(config_path(str(config)))
+    if path.suffix != ".py":
+        raise InputError(f"{path} is not a config, which is a .py file.")
+    try:
+        # Formatting with yapf, each time the config is logged or saved, would take seconds.
+        cfg = Config.fromfile(path, format_python_code=False)
+        cfg.merge_from_dict(dict(options or {}))
+    except Exception as error:  # A config is a program, and can raise anything.
+        raise InputError(f"Cannot read the config {path}: {error}") from error
+    if "model" not in cfg:
+        raise InputError(f"The config {path} has no `model`.")
+    if cfg.model.get("type") in _TWO_STAGE:
+        cfg.model.type = "SonarRCNN"
+    if cfg.model.get("type") == "SonarRCNN" and cfg.model.get("fast", True):
+        _fuse_optimizer(cfg)
+    return cfg
+
+
+def _fuse_optimizer(cfg: Config) -> None:
+    optimizer = (cfg.get("optim_wrapper") or {}).get("optimizer", {})
+    fusable = optimizer.get("type") in ("SGD", "Adam", "AdamW") and "foreach" not in optimizer
+    if fusable and torch.__version__ >= "2.4":
+        optimizer.setdefault("fused", True)
+
+
+def sections(node: Any) -> Iterator[dict[str, Any]]:
+    """Yield every dict within a part of a config, the part itself included."""
+    if isinstance(node, dict):
+        yield node
+        node = list(node.values())
+    if isinstance(node, list | tuple):
+        for child in node:
+            yield from sections(child)
+
+
+def differences(old: Any, new: Any, name: str) -> Iterator[str]:
+    """Yield the dotted names at which two parts of a config differ."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in sorted(old.keys() | new.keys()):
+            yield from differences(old.get(key), new.get(key), f"{name}.{key}")
+    elif old != new:
+        yield name

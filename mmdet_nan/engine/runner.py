@@ -1,0 +1,96 @@
+"""mmengine's runner, made safe with checkpoints and quiet at the start."""
+
+import logging
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+from mmdet.registry import RUNNERS
+from mmengine.config import Config
+from mmengine.dist import master_only
+from mmengine.hooks import Hook
+from mmengine.logging import MMLogger
+from mmengine.model import is_model_wrapper
+from mmengine.runner import CheckpointLoader, Runner
+
+from mmdet_nan.engine.binding import bind_own_data
+from mmdet_nan.engine.checkpoints import load_weights
+from mmdet_nan.engine.run import CONFIG_FILE
+from mmdet_nan.errors import InputError
+
+
+@RUNNERS.register_module()
+class SonarRunner(Runner):
+    """A runner whose checkpoints are whole, hold no pickled objects, and never follow a NaN."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.register_hook(_FiniteLossHook(), "HIGHEST")
+        self.register_hook(_PlainCheckpointHook(), "LOWEST")
+        self.logger.handlers[0].setLevel(settings.get("log_level", "INFO"))
+
+    @classmethod
+    def from_cfg(cls, cfg: Config) -> "SonarRunner":
+        """Build the runner. Under mmdet's own scripts, the classes are read from the data here."""
+        bind_own_data(cfg)
+        return super().from_cfg(cfg)
+
+    @property
+    def detector(self) -> Any:
+        """The model, without its distributed wrapper."""
+        return self.model.module if is_model_wrapper(self.model) else self.model
+
+    def build_logger(self, *args: Any, **settings: Any) -> MMLogger:
+        """The pages about environment, config and hooks go to the log file alone."""
+        logger = super().build_logger(*args, **settings)
+        logger.handlers[0].setLevel(logging.ERROR)
+        return logger
+
+    def _init_model_weights(self) -> None:
+        """Fetch no ImageNet weights where a checkpoint is about to replace them."""
+        if self._load_from and hasattr(self.detector, "pretrained"):
+            self.detector.pretrained = None
+        super()._init_model_weights()
+
+    @master_only
+    def dump_config(self) -> None:
+        self.cfg.dump(Path(self.work_dir) / CONFIG_FILE)
+
+    @master_only
+    def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **settings: Any) -> None:
+        partial = Path(out_dir) / f"{filename}.partial"
+        try:
+            super().save_checkpoint(out_dir, partial.name, *args, **settings)
+            with partial.open("r+b") as file:
+                os.fsync(file.fileno())
+            partial.replace(Path(out_dir) / filename)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def load_checkpoint(self, filename: str, map_location: Any = "cpu") -> dict[str, Any]:
+        checkpoint = CheckpointLoader.load_checkpoint(filename, map_location)
+        self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
+        fine_tuning = self._train_loop is not None and not self._resume
+        load_weights(self.detector, checkpoint, filename, new_classes=fine_tuning)
+        self._has_loaded = True
+        return checkpoint
+
+
+class _FiniteLossHook(Hook):
+    """Stops before weights that a non-finite loss has spoilt can be saved."""
+
+    def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any, outputs: Any) -> None:
+        if not math.isfinite(outputs["loss"].item()):
+            images = ", ".join(str(sample.img_path) for sample in data_batch["data_samples"])
+            raise InputError(
+                f"The loss is not finite at iteration {runner.iter + 1}, on {images}. Check their "
+                "labels, or lower optim_wrapper.optimizer.lr. Earlier checkpoints are kept."
+            )
+
+
+class _PlainCheckpointHook(Hook):
+    """Leaves out the log history, which a plain `torch.load` refuses. The log files have it."""
+
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        checkpoint["message_hub"]["log_scalars"] = {}

@@ -1,0 +1,107 @@
+"""The two stages of training, plain and then noised, as one loop."""
+
+import random
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import torch
+from mmdet.registry import LOOPS, PARAM_SCHEDULERS
+from mmengine.dataset import InfiniteSampler
+from mmengine.optim import _ParamScheduler
+from mmengine.runner import IterBasedTrainLoop
+from torch import nn
+
+from mmdet_nan.errors import InputError
+from mmdet_nan.models.adversary import adversaries
+
+
+@LOOPS.register_module()
+class StagedTrainLoop(IterBasedTrainLoop):
+    """Trains without noise at first, then with every adversary of the model.
+
+    Each iteration is seeded from the run's seed, the rank and its own number. So ranks draw
+    different noise, and a resumed run needs neither a stored random state nor a replay.
+
+    Args:
+        plain_share: The share of `max_iters` in the first stage.
+    """
+
+    _iter: int
+
+    def __init__(self, *args: Any, plain_share: float = 0.0, **settings: Any) -> None:
+        super().__init__(*args, **settings)
+        if not 0 <= plain_share <= 1 or self.max_iters < 1:
+            raise InputError("train_cfg needs max_iters of 1 or more, and plain_share in 0..1.")
+        self.plain_iters = round(plain_share * self.max_iters)
+
+    def run(self) -> nn.Module:
+        runner = self.runner
+        runner.call_hook("before_train")
+        runner.call_hook("before_train_epoch")
+        self._skip_used_images()
+        for end, noised in ((self.plain_iters, False), (self.max_iters, True)):
+            if self._iter < end:
+                self._begin_stage(end, noised)
+            while self._iter < end and not self.stop_training:
+                self._seed_iteration()
+                self.run_iter(next(self.dataloader_iterator))
+                if runner.val_loop is not None and self._should_validate():
+                    runner.val_loop.run()
+                    runner.model.train()
+        runner.call_hook("after_train_epoch")
+        runner.call_hook("after_train")
+        return runner.model
+
+    def _begin_stage(self, end: int, noised: bool) -> None:
+        found = [adversary for _, adversary in adversaries(self.runner.model)]
+        for adversary in found:
+            adversary.active = noised
+        self.runner.model.train()
+        if found:
+            name = "2, with noise" if noised else "1, plain"
+            self.runner.logger.info(f"Stage {name}: iterations {self._iter + 1} to {end}")
+
+    def _should_validate(self) -> bool:
+        self._decide_current_val_interval()
+        due = self._iter % self.val_interval == 0 or self._iter == self.max_iters
+        return due and self._iter >= self.val_begin
+
+    def _seed_iteration(self) -> None:
+        key = [self.runner.seed, self.runner.rank, self._iter]
+        seed = int(np.random.SeedSequence(key).generate_state(1)[0])
+        random.seed(seed)
+        np.random.seed(seed)
+        torch.default_generator.manual_seed(seed)
+        if torch.cuda.is_available():
+            torch.cuda.manual_seed(seed)
+
+    def _skip_used_images(self) -> None:
+        """After a resume, move the sampler on without loading what it passes."""
+        sampler = self.dataloader.batch_sampler.sampler
+        if self._iter and isinstance(sampler, InfiniteSampler):
+            used = self._iter * self.dataloader.batch_sampler.batch_size
+            sampler.indices = islice(sampler._indices_of_rank(), used, None)
+            self.dataloader_iterator = iter(self.dataloader)
+
+
+@PARAM_SCHEDULERS.register_module()
+class PiecewiseLR(_ParamScheduler):
+    """Steps the learning rate, down or up, at shares of the schedule's length.
+
+    Args:
+        steps: Pairs of a share, in rising order, and the factor on the first rate from there on.
+    """
+
+    def __init__(
+        self, optimizer: Any, steps: Sequence[tuple[float, float]], end: int, **settings: Any
+    ) -> None:
+        self.starts = [round(share * end) for share, _ in steps]
+        self.factors = [1.0, *(factor for _, factor in steps)]
+        super().__init__(optimizer, "lr", end=end, **settings)
+
+    def _get_value(self) -> list[float]:
+        factor = self.factors[bisect_right(self.starts, self.last_step)]
+        return [rate * factor for rate in self.base_values]

@@ -1,0 +1,73 @@
+"""Scoring a trained detector on labelled images."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from mmdet_nan.datasets.plan import DataPlan, plan_test
+from mmdet_nan.engine.binding import bind_data, data_source
+from mmdet_nan.engine.launch import launch
+from mmdet_nan.engine.runner import SonarRunner
+from mmdet_nan.engine.trained import Trained
+
+
+def test(
+    trained: Trained,
+    data: str | Path | None = None,
+    split: str | None = None,
+    *,
+    data_options: Mapping[str, Any] | None = None,
+    work_dir: str | Path | None = None,
+    launcher: str = "none",
+) -> dict[str, float]:
+    """Return the metrics of the config's test evaluator.
+
+    Args:
+        data: The data folder. By default the one that the run was trained on.
+        split: Its name, or "all". By default the validation split.
+        data_options: Fields of `DataOptions`, over those of the run.
+        work_dir: Where to keep the log. By default nothing is written.
+    """
+    with test_runner(
+        trained, data, split, data_options=data_options, work_dir=work_dir, launcher=launcher
+    ) as runner:
+        return runner.test()
+
+
+@contextmanager
+def test_runner(
+    trained: Trained,
+    data: str | Path | None = None,
+    split: str | None = None,
+    *,
+    data_options: Mapping[str, Any] | None = None,
+    work_dir: str | Path | None = None,
+    launcher: str = "none",
+) -> Iterator[SonarRunner]:
+    """Yield a runner that is ready to test, with the arguments of `test`."""
+    cfg = trained.cfg.copy()
+    launch(cfg, launcher)
+    for phase in ("train", "val"):
+        cfg[f"{phase}_dataloader"] = cfg[f"{phase}_cfg"] = None
+    cfg.optim_wrapper = cfg.param_scheduler = cfg.val_evaluator = None
+    record = trained.run.record if trained.run else None
+    options = {**(record.data_options if record else {}), **(data_options or {})}
+    notes: list[str] = []
+    with TemporaryDirectory() as scratch:
+        if source := data_source(cfg, "test", data or (record and record.data), options):
+            root, reading = source
+            plan, split = plan_test(root, reading, trained.run and trained.run.plan, split)
+            plan.save(plan_file := Path(scratch, "split.json"))
+            where = {"data_root": str(root), "plan": str(plan_file), "split": split}
+            names = {"classes": trained.classes or plan.classes}
+            bind_data(cfg, "test", **where, options=asdict(reading), metainfo=names)
+            notes = plan.notes
+        cfg.work_dir = str(work_dir or scratch)
+        cfg.load_from, cfg.resume = str(trained.checkpoint), False
+        runner = SonarRunner.from_cfg(cfg)
+        for note in notes:
+            runner.logger.info(note)
+        yield runner

@@ -1,0 +1,18 @@
+"""The method as mmdet modules. Read `adversary`, then `nan_roi_head` and `noise_block`."""
+
+from mmdet_nan.models.adversary import NoiseAdversary
+from mmdet_nan.models.backbones import NoisyResNet, NoisyVGG16
+from mmdet_nan.models.detector import SonarRCNN
+from mmdet_nan.models.nan_roi_head import NANRoIHead
+from mmdet_nan.models.noise_block import NoiseBlock
+from mmdet_nan.models.vgg import VGG16
+
+__all__ = [
+    "VGG16",
+    "NANRoIHead",
+    "NoiseAdversary",
+    "NoiseBlock",
+    "NoisyResNet",
+    "NoisyVGG16",
+    "SonarRCNN",
+]

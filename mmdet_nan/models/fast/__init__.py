@@ -1,0 +1,1 @@
+"""The fast path: the same detector, computed with less work. None of it is the method."""

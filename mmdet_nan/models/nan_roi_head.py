@@ -1,0 +1,144 @@
+"""The Noise Adversarial Network around a RoI head: Eq. 1-4 of the paper.
+
+Shapes: R RoIs, with C channels and side D, and K class scores.
+"""
+
+from typing import Any
+
+import torch
+from mmdet.models.roi_heads import BaseRoIHead, CascadeRoIHead, StandardRoIHead
+from mmdet.models.task_modules.samplers import SamplingResult
+from mmdet.registry import MODELS
+from mmdet.structures.bbox import bbox2roi
+from mmengine.config import ConfigDict
+from torch import Tensor, nn
+
+from mmdet_nan.errors import InputError
+from mmdet_nan.models.adversary import NoiseAdversary
+from mmdet_nan.noise.model import deviation, perturb, unit_noise
+
+# These heads compute their box loss in their own way. Once `type` has been changed, a setting
+# that only they have is what gives them away.
+_OTHER_HEADS = {
+    "reg_roi_scale_factor": "DoubleHeadRoIHead",
+    "dynamic_rcnn": "DynamicRoIHead",
+    "grid_head": "GridRoIHead",
+    "interleaved": "HybridTaskCascadeRoIHead",
+    "mask_iou_head": "MaskScoringRoIHead",
+    "num_instance": "MultiInstanceRoIHead",
+    "isr": "PISARoIHead",
+    "carl": "PISARoIHead",
+    "point_head": "PointRendRoIHead",
+    "feat_relay_head": "SCNetRoIHead",
+    "proposal_feature_channel": "SparseRoIHead",
+    "num_branch": "TridentRoIHead",
+}
+
+
+def divergence(clean_scores: Tensor, noised_scores: Tensor) -> Tensor:
+    """Eq. 3: KL(clean, noised) between class scores (R, K), averaged over RoIs; 0 for none.
+
+    The clean side is the target, and gets no gradient.
+    """
+    clean, noised = clean_scores.detach().log_softmax(-1), noised_scores.log_softmax(-1)
+    return (clean.exp() * (clean - noised)).sum() / max(len(clean), 1)
+
+
+@MODELS.register_module()
+class NANRoIHead(BaseRoIHead):
+    """A standard or cascade RoI head that also trains on adversarially noised RoI features.
+
+    It takes the settings of the head it replaces and keeps that head's weight names. Prediction
+    is that head's own code. Beside L_D (`loss_cls`, `loss_bbox`) it returns L_P (`loss_noised_cls`,
+    `loss_noised_bbox`) and L_adv (`loss_adv`).
+
+    Args:
+        noise: Settings of the `NoiseAdversary`, such as `distribution`, `gamma` and `budget`.
+        wraps: The head's type. By default it follows from the settings.
+    """
+
+    def __new__(cls, wraps: str | None = None, **settings: Any) -> "NANRoIHead":
+        if cls is not NANRoIHead:
+            return super().__new__(cls)
+        wraps = wraps or _head_type(settings)
+        heads = {"StandardRoIHead": StandardNANRoIHead, "CascadeRoIHead": CascadeNANRoIHead}
+        if wraps not in heads:
+            raise InputError(f"NANRoIHead wraps {' and '.join(heads)}, but not {wraps}.")
+        return super().__new__(heads[wraps])
+
+    def __init__(
+        self, noise: dict[str, Any] | None = None, wraps: str | None = None, **settings: Any
+    ) -> None:
+        super().__init__(**settings)
+        extractors = self.bbox_roi_extractor
+        self.noise_adversaries = nn.ModuleList(
+            NoiseAdversary(each.out_channels, each.roi_layers[0].output_size, **(noise or {}))
+            for each in (extractors if isinstance(extractors, nn.ModuleList) else [extractors])
+        )
+
+    def _noised_bbox_loss(
+        self,
+        x: tuple[Tensor, ...],
+        sampled: list[SamplingResult],
+        adversary: NoiseAdversary,
+        extractor: nn.Module,
+        head: Any,
+        train_cfg: ConfigDict,
+    ) -> dict[str, Any]:
+        """Eq. 4 for one box head. All that is returned beside the losses is from the clean RoIs."""
+        rois = bbox2roi([image.priors for image in sampled])
+        clean = extractor(x[: extractor.num_inputs], rois)
+        sigma = deviation(adversary(clean)).view(-1, 1, 1, 1).to(clean.dtype)
+        noised = perturb(clean, sigma * unit_noise(clean, adversary.distribution), adversary.gamma)
+
+        features = torch.cat([clean, noised])
+        if self.with_shared_head:
+            features = self.shared_head(features)
+        (scores, noised_scores), (deltas, noised_deltas) = (
+            (None, None) if both is None else both.tensor_split(2) for both in head(features)
+        )
+
+        targets = head.get_targets(sampled, train_cfg)
+        losses = head.loss(scores, deltas, rois, *targets)
+        for name, value in head.loss(noised_scores, noised_deltas, rois, *targets).items():
+            losses[name.replace("loss", "loss_noised") if "loss" in name else f"noised_{name}"] = value
+        losses["loss_adv"] = divergence(scores, noised_scores)
+        return {
+            "loss_bbox": losses | adversary.statistics("nan"),
+            "cls_score": scores,
+            "bbox_pred": deltas,
+            "bbox_feats": features[: len(rois)],
+            "rois": rois,
+            "bbox_targets": targets,
+        }
+
+
+class StandardNANRoIHead(NANRoIHead, StandardRoIHead):
+    """What `NANRoIHead` builds in place of the standard head."""
+
+    def bbox_loss(self, x: tuple[Tensor, ...], sampled: list[SamplingResult]) -> dict[str, Any]:
+        adversary = self.noise_adversaries[0]
+        if not adversary.active:
+            return super().bbox_loss(x, sampled)
+        parts = self.bbox_roi_extractor, self.bbox_head, self.train_cfg
+        return self._noised_bbox_loss(x, sampled, adversary, *parts)
+
+
+class CascadeNANRoIHead(NANRoIHead, CascadeRoIHead):
+    """What `NANRoIHead` builds in place of the cascade head: one adversary for each stage."""
+
+    def bbox_loss(
+        self, stage: int, x: tuple[Tensor, ...], sampled: list[SamplingResult]
+    ) -> dict[str, Any]:
+        adversary = self.noise_adversaries[stage]
+        if not adversary.active:
+            return super().bbox_loss(stage, x, sampled)
+        parts = self.bbox_roi_extractor[stage], self.bbox_head[stage], self.train_cfg[stage]
+        return self._noised_bbox_loss(x, sampled, adversary, *parts)
+
+
+def _head_type(settings: dict[str, Any]) -> str:
+    train_cfg = settings.get("train_cfg")
+    names = {*settings, *(train_cfg if isinstance(train_cfg, dict) else ())}
+    plain = "CascadeRoIHead" if "num_stages" in names else "StandardRoIHead"
+    return next((head for name, head in _OTHER_HEADS.items() if name in names), plain)
