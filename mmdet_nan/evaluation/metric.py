@@ -12,13 +12,8 @@ from terminaltables import AsciiTable
 
 import mmdet_nan.compat.samples  # noqa: F401  Test samples then carry their `instances`.
 from mmdet_nan.errors import InputError
-from mmdet_nan.evaluation.precision import (
-    Detections,
-    Objects,
-    average_precision,
-    class_mean,
-    match,
-)
+from mmdet_nan.evaluation.matching import Detections, Objects, match
+from mmdet_nan.evaluation.precision import average_precision, class_mean
 
 
 @METRICS.register_module()

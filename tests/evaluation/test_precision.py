@@ -4,14 +4,8 @@ from mmdet.evaluation import eval_map
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from mmdet_nan.evaluation.precision import (
-    Detections,
-    Objects,
-    average_precision,
-    class_mean,
-    match,
-    precision_recall,
-)
+from mmdet_nan.evaluation.matching import Detections, Objects, match
+from mmdet_nan.evaluation.precision import average_precision, class_mean, precision_recall
 
 CLASSES = 3
 
