@@ -12,12 +12,12 @@ import torch
 from mmcv.ops import RoIAlign
 from mmdet.models.backbones.resnet import BasicBlock, Bottleneck, ResNet
 from mmdet.models.dense_heads import RPNHead
-from mmdet.models.roi_heads import BBoxHead, SingleRoIExtractor
+from mmdet.models.roi_heads import BBoxHead, ResLayer, SingleRoIExtractor
 from mmengine.config import ConfigDict
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
-from mmdet_nan.models.fast.kernels import conv_unit, linear
+from mmdet_nan.models.fast.kernels import can_fold, conv_unit, linear, uses_onednn
 from mmdet_nan.models.fast.nms import nms_until
 from mmdet_nan.models.fast.roi_align import roi_align
 from mmdet_nan.models.vgg import VGG16
@@ -33,9 +33,10 @@ def accelerate(detector: Any) -> None:
 
 def _replacements(module: Any) -> dict[str, Callable[..., Any]]:
     kind, forward = type(module), type(module).forward
-    if kind in (BasicBlock, Bottleneck):
-        plain = not (module.with_cp or getattr(module, "with_plugins", False))
-        return {"forward": _residual_block} if plain else {}
+    if _is_plain_block(module):
+        return {"forward": _residual_block}
+    if kind is ResLayer and all(map(_is_plain_block, next(module.children()))):
+        return {"forward": _shared_head}
     if forward is ResNet.forward and not module.deep_stem:
         return {"forward": _resnet}
     if forward is VGG16.forward:
@@ -56,6 +57,38 @@ def _replacements(module: Any) -> dict[str, Callable[..., Any]]:
             return {"forward": _float32_outputs}
         return {"forward": _in_float32}
     return {}
+
+
+def _is_plain_block(module: Any) -> bool:
+    if type(module) not in (BasicBlock, Bottleneck):
+        return False
+    return not (module.with_cp or getattr(module, "with_plugins", False))
+
+
+def _shared_head(head: ResLayer, x: Tensor) -> Tensor:
+    """Run the RoIs as the last axis of one 3-D image.
+
+    A row of a RoI is too short for oneDNN's kernels, and a third of a 3x3 kernel's taps fall on
+    its padding. Along the RoI axis rows are long, and taps on the padding are skipped whole.
+    """
+    layers = next(head.children())
+    parts = [part for part in layers.modules() if next(part.parameters(False), None) is not None]
+    if not (uses_onednn(x) and all(map(can_fold, parts[::2], parts[1::2]))):
+        return layers(x)
+    stack = x.permute(2, 3, 0, 1).contiguous().unsqueeze(0).permute(0, 4, 1, 2, 3)
+    return _FromStack.apply(layers(stack))
+
+
+class _FromStack(torch.autograd.Function):
+    """(1, C, H, W, R) to (R, C, H, W), with channels last in the result and in its gradient."""
+
+    @staticmethod
+    def forward(ctx: Any, stack: Tensor) -> Tensor:
+        return stack[0].permute(3, 0, 1, 2).contiguous(memory_format=torch.channels_last)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:  # type: ignore[override]
+        return grad.permute(1, 2, 3, 0)[None].contiguous(memory_format=torch.channels_last_3d)
 
 
 def _residual_block(block: Any, x: Tensor) -> Tensor:
@@ -88,7 +121,7 @@ def _vgg(net: VGG16, x: Tensor) -> tuple[Tensor]:
 
 
 def _rpn(head: RPNHead, x: Tensor) -> tuple[Tensor, ...]:
-    x = conv_unit(x, head.rpn_conv).float()
+    x = conv_unit(x, head.rpn_conv, sparse_grad=True).float()  # The loss samples a few anchors.
     with torch.autocast(x.device.type, enabled=False):
         return head.rpn_cls(x), head.rpn_reg(x)
 
