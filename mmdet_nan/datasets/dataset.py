@@ -10,7 +10,7 @@ from mmdet.registry import DATASETS
 from mmengine.logging import print_log
 
 from mmdet_nan.datasets.crops import CROP_SIZE, crops_of
-from mmdet_nan.datasets.folder import read_folder, refuse_unseen
+from mmdet_nan.datasets.folder import read_folder
 from mmdet_nan.datasets.loading import CachedLoader
 from mmdet_nan.datasets.options import DataOptions
 from mmdet_nan.datasets.plan import DataPlan, plan_data, plan_test
@@ -65,9 +65,11 @@ class SonarVOCDataset(BaseDetDataset):
             raise InputError(f"There is no split {self.split!r}, only: {', '.join(splits)}.")
         classes = self._metainfo["classes"] = tuple(self._metainfo.get("classes") or plan.classes)
         labels = {name_key(name): label for label, name in enumerate(classes)}
+        ids = splits[self.split]
+        folder = read_folder(self.data_root, self.options).known_to(classes, ids)
         return [
             info | {"img_path": str(record.path), "scene": plan.scenes[record.id]}
-            for record in self._records(splits[self.split], classes)
+            for record in folder.select(ids, self.options)
             for info in self._examples(record, labels)
         ]
 
@@ -81,11 +83,6 @@ class SonarVOCDataset(BaseDetDataset):
         for note in plan.notes:
             print_log(note, "current")
         return plan
-
-    def _records(self, ids: list[str], classes: tuple[str, ...]) -> list[Record]:
-        folder = read_folder(self.data_root, self.options)
-        folder = refuse_unseen(folder, [id_ for id_ in ids if id_ in folder.records], classes)
-        return folder.select(ids, self.options)
 
     def _examples(self, record: Record, labels: dict[str, int]) -> Iterator[dict[str, Any]]:
         def instances(boxes: tuple[Box, ...]) -> list[dict[str, Any]]:

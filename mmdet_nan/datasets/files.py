@@ -13,6 +13,7 @@ from mmdet_nan.errors import InputError
 # Masks repeat the names of their images; the others are litter of archivers and file servers.
 _IGNORED_FOLDER = re.compile(r"masks?|segmentation(class|object)\w*|__macosx|@eadir", re.I)
 _IMAGE_FOLDERS = {"images", "jpegimages"}
+_ROLE_FOLDERS = {*_IMAGE_FOLDERS, "annotations", "labels"}
 
 
 class Listing:
@@ -45,9 +46,8 @@ class ImageIndex:
     def __init__(self, images: Iterable[str]) -> None:
         self._by_ending: dict[str, list[str]] = defaultdict(list)
         for image in images:
-            parts = name_key(without_suffix(image)).split("/")
-            for start in range(len(parts)):
-                self._by_ending["/".join(parts[start:])].append(image)
+            for ending in _endings(without_suffix(image)):
+                self._by_ending[ending].append(image)
 
     def find(self, name: str, near: str = "") -> list[str]:
         """Return the images that fit a name best: one, unless it is absent or ambiguous.
@@ -59,13 +59,13 @@ class ImageIndex:
         """
         name = name.strip().replace("\\", "/")
         bare = without_suffix(name) if name.lower().endswith(IMAGE_SUFFIXES) else name
-        parts = name_key(bare).split("/")
-        endings = ("/".join(parts[start:]) for start in range(len(parts)))
-        found = next((self._by_ending[end] for end in endings if end in self._by_ending), [])
+        found = next(filter(None, map(self._by_ending.get, _endings(bare))), [])
         if not found and bare != name:  # The id itself ends like an image: "scan.png.jpg".
             found = self._by_ending.get(name_key(name), [])
         if len(found) <= 1:
             return found
+        if name in found:
+            return [name]
         wanted, leaf = _folders(near) | _folders(name), name.rpartition("/")[2]
 
         def fit(image: str) -> tuple[int, bool, int, bool]:
@@ -96,6 +96,13 @@ def read_text(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def _endings(path: str) -> Iterator[str]:
+    """Yield a/b/1, b/1 and 1 for a/images/b/1: ever less of the path, without "images" and kin."""
+    *folders, name = name_key(path).split("/")
+    parts = [*(folder for folder in folders if folder not in _ROLE_FOLDERS), name]
+    return ("/".join(parts[start:]) for start in range(len(parts)))
 
 
 def _folders(file: str) -> set[str]:

@@ -13,7 +13,7 @@ from mmdet_nan.datasets.formats.labels import Labels
 from mmdet_nan.datasets.images import ImageError, read_header
 from mmdet_nan.datasets.options import DataOptions
 from mmdet_nan.datasets.records import DataError, Problem, Record, name_key
-from mmdet_nan.datasets.split_lists import read_lists, splits_by_place
+from mmdet_nan.datasets.split_lists import in_other_splits, read_lists, splits_by_place
 from mmdet_nan.errors import InputError
 
 READERS = {"voc": voc.read, "coco": coco.read, "yolo": yolo.read}
@@ -25,7 +25,7 @@ class Folder:
     """What a data folder holds.
 
     Attributes:
-        ids: The id of every image file, usable or not.
+        ids: For every image file, usable or not, its id.
         records: The labelled images that have no fault, by id.
         splits: The folder's own split, if any, as ids of records.
         problems: Faults of single files. The images of fatal ones are not among the records.
@@ -62,6 +62,32 @@ class Folder:
             raise InputError(f"{self.root} has no usable image of the split.")
         return [self.records[id_] for id_ in ids if id_ in self.records]
 
+    def summary(self) -> list[str]:
+        """Return the notes, a line for skipped faults, and a line for each kind of warning."""
+        notes = list(self.notes)
+        if faults := [problem for problem in self.problems if problem.fatal]:
+            first = f"{faults[0].file}: {faults[0].cause}"
+            notes.append(f"Faults skipped: {len(faults)}, the first being {first}.")
+        warnings = [problem for problem in self.problems if not problem.fatal]
+        example = {problem.cause: problem.file for problem in reversed(warnings)}
+        for cause, count in Counter(problem.cause for problem in warnings).items():
+            others = f" The same holds for {count - 1} more." if count > 1 else ""
+            notes.append(f"{example[cause]} {cause}.{others}")
+        return notes
+
+    def known_to(self, classes: Sequence[str], ids: Iterable[str]) -> "Folder":
+        """Return the folder with a fault for each of these ids that has a class the model lacks."""
+        known = set(map(name_key, classes))
+        advice = f"the model knows only {', '.join(classes)}; use --rename OLD=NEW or --leave-out"
+        return self.without(
+            {
+                id_: f"has the class {box.name!r}, but {advice}"
+                for id_ in self.records.keys() & ids
+                for box in self.records[id_].boxes
+                if name_key(box.name) not in known
+            }
+        )
+
     def without(self, causes: dict[str, str]) -> "Folder":
         """Return the folder with these ids turned from records into fatal problems."""
         faults = [Problem(file, causes[id_]) for file, id_ in self.ids.items() if id_ in causes]
@@ -75,8 +101,8 @@ class Folder:
     def with_lists(self, lists: Path) -> "Folder":
         """Return the folder with the split that the lists in another folder give."""
         listing = Listing(lists)
-        if len(folds := {Path(f).parent for f in listing.ending("train.txt")}) > 1:
-            raise InputError(f"{lists} holds several splits. Name one: {lists / min(folds)}.")
+        if folds := [f for f in lists.glob("fold*") if f.is_dir()]:
+            raise InputError(f"{lists} holds folds. Name one, such as {min(folds)}.")
         splits, problems = read_lists(listing, ImageIndex(self.ids))
         if not splits and not problems:
             raise InputError(f"{lists} has no train.txt. `mmdet-nan split` writes one.")
@@ -84,23 +110,14 @@ class Folder:
         return _with_splits(replace(self, problems=self.problems + faults), splits)
 
 
-def read_folder(root: str | Path, options: DataOptions) -> Folder:
-    """Read every label and image header. Faults of single files are collected, not raised."""
+def read_folder(root: str | Path, options: DataOptions, lists: Path | None = None) -> Folder:
+    """Read every label and image header. Faults of single files are collected, not raised.
+
+    Args:
+        lists: A folder of lists that replace the data's own split.
+    """
     folder = _read_listing(Listing(Path(root)), options.label_format, options.exif_boxes)
-    return _settle_names(folder, options)
-
-
-def refuse_unseen(folder: Folder, ids: Iterable[str], classes: Sequence[str]) -> Folder:
-    """Return the folder with a fault for each of these images that has a class the model lacks."""
-    known, causes = set(map(name_key, classes)), {}
-    for id_ in ids:
-        for box in folder.records[id_].boxes:
-            if name_key(box.name) not in known:
-                causes[id_] = (
-                    f"has the class {box.name!r}, but the model knows only {', '.join(classes)}; "
-                    "use --rename OLD=NEW or --leave-out CLASS"
-                )
-    return folder.without(causes)
+    return _settle_names(folder.with_lists(lists) if lists else folder, options)
 
 
 @lru_cache(maxsize=2)
@@ -111,10 +128,11 @@ def _read_listing(listing: Listing, label_format: str | None, exif_boxes: str | 
     folder = Folder(listing.root, label_format, _ids(listing.images), {}, notes=notes)
     by_image: dict[str, list[Labels]] = defaultdict(list)
     for labels in all_labels:
-        if len(labels.images) == 1:
-            by_image[labels.images[0]].append(labels)
+        images = [image for image in labels.images if not in_other_splits(image, labels.file)]
+        if len(images) == 1:
+            by_image[images[0]].append(labels)
         else:
-            absent = f"may describe {' or '.join(labels.images)}" if labels.images else None
+            absent = f"may describe {' or '.join(images)}" if images else None
             folder.problems.append(_fault(labels, labels.fault or absent or "its image is missing"))
     for image in listing.images:
         if image in by_image:
@@ -141,7 +159,7 @@ def _read_labels(
     if not found[best]:
         raise InputError(
             f"{listing.root} has {len(listing.images)} images and no "
-            f"{' or '.join(names).upper().replace(' OR ', ' or ')} labels. "
+            f"{' or '.join(map(str.upper, names))} labels. "
             "Name the folder that holds both the images and their labels."
         )
     notes = [

@@ -31,13 +31,12 @@ def read_groups(path: Path, folder: Folder) -> tuple[dict[str, str], list[str]]:
         found = index.find(name)
         if len(found) > 1:
             raise InputError(f"{path}, line {line}: {name!r} may be {' or '.join(found)}.")
-        if not found:
-            unknown.append((line, name))
-        elif group and groups.setdefault(folder.ids[found[0]], group) != group:
+        if not found and line != rows[0][0]:  # The first row may be a heading.
+            unknown.append(name)
+        if found and group and groups.setdefault(folder.ids[found[0]], group) != group:
             raise InputError(f"{path}, line {line}: {name!r} is already in another group.")
     if not groups:
         raise InputError(f"{path} has no row of image,group for an image in {folder.root}.")
-    unknown = [name for line, name in unknown if line != rows[0][0]]  # It may be a heading.
     notes = [
         f"{len(unknown)} rows of {path.name} fit no image, such as {n!r}." for n in unknown[:1]
     ]

@@ -2,19 +2,20 @@
 
 import json
 from collections import Counter
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from mmdet_nan.datasets.folder import Folder, read_folder, refuse_unseen
-from mmdet_nan.datasets.groups import read_groups
+from mmdet_nan.datasets.folder import Folder, read_folder
 from mmdet_nan.datasets.options import DataOptions
-from mmdet_nan.datasets.scenes import digest, merge_groups, search_scenes
+from mmdet_nan.datasets.records import Record
+from mmdet_nan.datasets.scenes import Grouped, digest, find_scenes, scenes_shared
 from mmdet_nan.datasets.splitting import split_scenes
-from mmdet_nan.datasets.voc_writer import SCENES_FILE
 from mmdet_nan.errors import InputError
 
 PLAN_VERSION = 1
 VAL_SHARE = 0.2
+HELD_OUT = ("val", "test")
 
 
 @dataclass(frozen=True)
@@ -73,120 +74,129 @@ def plan_data(
         seed: Of the new split that a folder without its own gets.
         split_from: Lists to use instead of the folder's own, as `mmdet-nan split` writes them.
     """
-    folder, whole = survey_folder(root, options, split_from)
+    return settle_split(open_scenes(root, options, split_from), seed)
+
+
+def open_scenes(
+    root: str | Path, options: DataOptions, split_from: str | Path | None = None
+) -> Grouped:
+    """Read a folder and find its scenes, refusing faults before the search as well as after."""
+    lists = Path(split_from) if split_from else None
+    folder = read_folder(root, options, lists)
     folder.refuse_faults(options)
-    return settle_split(folder, whole, seed)
+    grouped = find_scenes(folder, options, lists)
+    grouped.folder.refuse_faults(options)
+    return grouped
+
+
+def settle_split(grouped: Grouped, seed: int) -> DataPlan:
+    """Keep the folder's own split, and make whichever of train and val it lacks."""
+    folder = grouped.folder
+    if not folder.classes:
+        raise InputError(f"{folder.root} has no usable box, so there is nothing to learn.")
+    splits, notes = _with_train(folder), folder.summary()
+    if "val" not in splits:
+        made, note = _make_val([folder.records[i] for i in splits["train"]], grouped.scenes, seed)
+        splits |= made
+        notes.append(note)
+    if unused := len(folder.records.keys() - {id_ for ids in splits.values() for id_ in ids}):
+        notes.append(f"Labelled images that are in no split are left out: {unused}.")
+    for name, effect in (("train", "learnt"), ("val", "scored")):
+        present = {box.name for id_ in splits[name] for box in folder.records[id_].boxes}
+        if absent := [class_ for class_ in folder.classes if class_ not in present]:
+            notes.append(f"{name} has no box of {', '.join(absent)}, which cannot be {effect}.")
+    return DataPlan(folder.classes, splits, grouped.scenes, notes, grouped.digests)
 
 
 def plan_test(
-    root: str | Path, options: DataOptions, trained: DataPlan | None, split: str | None = None
+    root: str | Path,
+    options: DataOptions,
+    trained: DataPlan | None,
+    split: str | None = None,
+    trained_root: str | Path | None = None,
 ) -> tuple[DataPlan, str]:
     """Check a folder for scoring a model, and return a plan with the name of the split to score.
 
     The folder that the model was trained on keeps its recorded split, even after a move. Any
     other has its own: by default val, else test, else all. The split "all" is every image.
+
+    Args:
+        trained_root: Where the training data lay. While they are there, crops and other views of
+            them in another folder count as leaks; otherwise only exact copies do.
     """
     folder = read_folder(root, options)
-    if trained and _is_same_data(folder, trained):
-        plan = _recorded_plan(folder, trained)
+    folder.refuse_faults(options)
+    if trained and len(_files_of(trained, folder)) > len(trained.digests) / 2:
+        # Images added since training are each a scene of their own.
+        plan = replace(trained, scenes={id_: id_ for id_ in folder.records} | trained.scenes)
     else:
-        folder, plan = _find_scenes(folder, options, folder.root)
-        plan = replace(plan, splits=folder.splits, seen_scenes=_seen_scenes(plan, trained))
-    splits = plan.splits | {"all": list(plan.scenes)}
+        folder, scenes, digests = grouped = find_scenes(folder, options)
+        seen = _seen_scenes(grouped, trained, trained_root, options) if trained else None
+        classes = trained.classes if trained else folder.classes
+        plan = DataPlan(classes, folder.splits, scenes, [], digests, seen)
+    splits = plan.splits | {"all": list(folder.records)}
     split = split or next(name for name in ("val", "test", "all") if name in splits)
     if split not in splits:
         raise InputError(f"{root} has no split {split!r}. It has: {', '.join(splits)}.")
-    classes = trained.classes if trained else folder.classes
-    folder = refuse_unseen(folder, [i for i in splits[split] if i in folder.records], classes)
-    listed, notes = splits[split], _folder_notes(folder)
+    listed = splits[split]
+    folder = folder.known_to(plan.classes, listed)
     splits[split] = [record.id for record in folder.select(listed, options)]
+    notes = folder.summary()
     if skipped := len(listed) - len(splits[split]):
-        notes.append(f"{skipped} images of the split {split} are not scored.")
-    return replace(plan, classes=classes, splits=splits, notes=notes), split
+        notes.append(f"Images of the split {split} that are not scored: {skipped}.")
+    if split == "all":
+        notes.append(f"Scoring all {len(splits[split])} images of the folder.")
+    return replace(plan, splits=splits, notes=notes), split
 
 
-def survey_folder(
-    root: str | Path, options: DataOptions, split_from: str | Path | None = None
-) -> tuple[Folder, DataPlan]:
-    """Read a folder and find its scenes. The plan has no split yet; faults are not raised."""
-    folder = read_folder(root, options)
-    if split_from:
-        folder = folder.with_lists(Path(split_from))
-    return _find_scenes(folder, options, Path(split_from or root))
+def _with_train(folder: Folder) -> dict[str, list[str]]:
+    """Without a train split, train on what other lists name, or else on all, less val and test."""
+    if "train" in folder.splits:
+        return dict(folder.splits)
+    kept = {name: ids for name, ids in folder.splits.items() if name in HELD_OUT}
+    held_out = {id_ for ids in kept.values() for id_ in ids}
+    listed = {id_ for ids in folder.splits.values() for id_ in ids} - held_out
+    if rest := listed or folder.records.keys() - held_out:
+        return {"train": sorted(rest)} | kept
+    return {"train": sorted(folder.records)}
 
 
-def settle_split(folder: Folder, whole: DataPlan, seed: int) -> DataPlan:
-    """Keep the folder's own split, and make whichever of train and val it lacks."""
-    if not folder.classes:
-        raise InputError(f"{folder.root} has no usable box, so there is nothing to learn.")
-    splits, notes = dict(folder.splits), _folder_notes(folder)
-    if "train" not in splits:
-        held_out = {id_ for name in ("val", "test") for id_ in splits.get(name, [])}
-        listed = [id_ for ids in splits.values() for id_ in ids if id_ not in held_out]
-        rest = [id_ for id_ in dict.fromkeys(listed or folder.records) if id_ not in held_out]
-        kept = {name: splits[name] for name in ("val", "test") if name in splits}
-        splits = {"train": rest} | kept if rest else {"train": list(folder.records)}
-    if "val" not in splits:
-        pool = [folder.records[id_] for id_ in splits["train"]]
-        splits |= split_scenes(pool, whole.scenes, {"train": 1 - VAL_SHARE, "val": VAL_SHARE}, seed)
-        notes.append(
-            f"The data have no train and val split, so one was made by scene with seed {seed}: "
-            f"{len(splits['train'])} images train and {len(splits['val'])} validate."
+def _make_val(
+    records: list[Record], scenes: dict[str, str], seed: int
+) -> tuple[dict[str, list[str]], str]:
+    """Return train and val with a note. One scene is divided by image, and so counts as leaked."""
+    shares, ids = {"train": 1 - VAL_SHARE, "val": VAL_SHARE}, [record.id for record in records]
+    largest = max(Counter(scenes[id_] for id_ in ids).values())
+    advice = "If the scenes are wrong, give your own: --groups CSV --no-scene-search."
+    if largest == len(ids):
+        by_image = {id_: id_ for id_ in ids}
+        made = (
+            split_scenes(records, by_image, shares, seed) if ids[1:] else dict.fromkeys(shares, ids)
         )
-    if unused := len(folder.records.keys() - {id_ for ids in splits.values() for id_ in ids}):
-        notes.append(f"{unused} labelled images are in no split and are left out.")
-    for name, effect in (("train", "cannot be learnt"), ("val", "cannot be scored")):
-        present = {box.name for id_ in splits[name] for box in folder.records[id_].boxes}
-        if absent := [class_ for class_ in folder.classes if class_ not in present]:
-            notes.append(f"{name} has no box of {', '.join(absent)}, which {effect}.")
-    return replace(whole, splits=splits, notes=notes)
+        return made, f"All images show one scene, so val can only measure memory. {advice}"
+    made = split_scenes(records, scenes, shares, seed)
+    note = (
+        f"The data have no train and val split, so one was made by scene with seed {seed}: "
+        f"train {len(made['train'])}, val {len(made['val'])}."
+    )
+    if largest > shares["train"] * len(ids):
+        note += f" One scene holds {largest} of the images. {advice}"
+    return made, note
 
 
-def _find_scenes(folder: Folder, options: DataOptions, home: Path) -> tuple[Folder, DataPlan]:
-    """Join the user's groups, copies, and the scenes that are recorded in `home` or else found."""
-    recorded: dict[str, str] = {}
-    given: dict[str, str] = {}
-    notes: list[str] = []
-    if (home / SCENES_FILE).is_file():
-        recorded, _ = read_groups(home / SCENES_FILE, folder)
-    if options.groups:
-        given, notes = read_groups(Path(options.groups), folder)
-    paths = {id_: record.path for id_, record in folder.records.items()}
-    digests = {id_: digest(path) for id_, path in paths.items()}
-    search = options.scene_search and not recorded.keys() >= paths.keys()
-    found, damaged = search_scenes(paths) if search else ({}, {})
-    folder = replace(folder.without(damaged), notes=folder.notes + notes)
-    scenes = merge_groups(list(folder.records), recorded, given, digests, found)
-    return folder, DataPlan(folder.classes, {}, scenes, digests={i: digests[i] for i in scenes})
-
-
-def _is_same_data(folder: Folder, trained: DataPlan) -> bool:
-    """Ids such as 000001 recur by chance, so most of the run's files must be here by content."""
+def _files_of(trained: DataPlan, folder: Folder) -> dict[str, Path]:
+    """Return the run's files that are here, by content: ids such as 000001 recur by chance."""
     here = {id_: folder.records[id_].path for id_ in trained.digests if id_ in folder.records}
-    same = sum(digest(path) == trained.digests[id_] for id_, path in here.items())
-    return same > len(trained.digests) / 2
+    return {id_: path for id_, path in here.items() if digest(path) == trained.digests[id_]}
 
 
-def _recorded_plan(folder: Folder, trained: DataPlan) -> DataPlan:
-    """Images added since training are each a scene of their own."""
-    return replace(trained, scenes={id_: id_ for id_ in folder.records} | trained.scenes)
-
-
-def _seen_scenes(plan: DataPlan, trained: DataPlan | None) -> list[str] | None:
-    if trained is None:
-        return None
-    seen = {trained.digests.get(id_) for id_ in trained.leaked("train")}
-    return sorted({plan.scenes[id_] for id_, file in plan.digests.items() if file in seen})
-
-
-def _folder_notes(folder: Folder) -> list[str]:
-    """Sum the problems up: skipped files in one line, and a line for each kind of warning."""
-    notes = list(folder.notes)
-    if faults := [problem for problem in folder.problems if problem.fatal]:
-        notes.append(f"Skipped {len(faults)} faults; `mmdet-nan check` lists them.")
-    warnings = [problem for problem in folder.problems if not problem.fatal]
-    example = {problem.cause: problem.file for problem in reversed(warnings)}
-    for cause, count in Counter(problem.cause for problem in warnings).items():
-        others = f" The same holds for {count - 1} more." if count > 1 else ""
-        notes.append(f"{example[cause]} {cause}.{others}")
-    return notes
+def _seen_scenes(
+    grouped: Grouped, trained: DataPlan, trained_root: str | Path | None, options: DataOptions
+) -> list[str]:
+    seen = {trained.digests[id_]: id_ for id_ in trained.leaked("train")}
+    scenes = {grouped.scenes[id_] for id_, key in grouped.digests.items() if key in seen}
+    if trained_root and options.scene_search:
+        with suppress(InputError):  # The training data have moved.
+            files = _files_of(trained, read_folder(trained_root, options))
+            scenes |= scenes_shared(grouped, {k: files[i] for k, i in seen.items() if i in files})
+    return sorted(scenes)

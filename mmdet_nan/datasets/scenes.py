@@ -1,12 +1,61 @@
-"""Grouping images into scenes, which a split must never divide."""
+"""Grouping a folder's images into scenes, which a split must never divide."""
 
 import hashlib
+import re
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from scipy.cluster.hierarchy import DisjointSet
 
+from mmdet_nan.datasets.folder import Folder
+from mmdet_nan.datasets.groups import read_groups
+from mmdet_nan.datasets.matching.search import search_scenes
+from mmdet_nan.datasets.options import DataOptions
+from mmdet_nan.datasets.voc_writer import SCENES_FILE
+
 DIGEST_BYTES = 2**18
+
+# Roboflow names its augmented copies SOURCE_jpg.rf.HASH.
+_ROBOFLOW_COPY = re.compile(r"([^/]+)\.rf\.[0-9a-f]{32}$")
+
+
+class Grouped(NamedTuple):
+    """A folder, less the images that would not decode, with the scene and digest of each id."""
+
+    folder: Folder
+    scenes: dict[str, str]
+    digests: dict[str, str]
+
+
+def find_scenes(folder: Folder, options: DataOptions, home: Path | None = None) -> Grouped:
+    """Join copies of a file, the user's groups, and the scenes that are recorded or else found.
+
+    Args:
+        home: Where recorded scenes may lie. By default in the folder itself.
+    """
+    table = (home or folder.root) / SCENES_FILE
+    recorded = read_groups(table, folder)[0] if table.is_file() else {}
+    given, notes = read_groups(Path(options.groups), folder) if options.groups else ({}, [])
+    digests = {id_: digest(record.path) for id_, record in folder.records.items()}
+    groupings: list[Mapping[str, Hashable]] = [recorded, given, digests]
+    if options.scene_search and not recorded.keys() >= digests.keys():
+        found, damaged = search_scenes({digests[i]: r.path for i, r in folder.records.items()})
+        folder = folder.without({i: damaged[key] for i, key in digests.items() if key in damaged})
+        groupings.append({id_: found[digests[id_]] for id_ in folder.records})
+        groupings.append({i: m[1] for i in folder.records if (m := _ROBOFLOW_COPY.search(i))})
+    scenes = _merge(list(folder.records), groupings)
+    folder = replace(folder, notes=folder.notes + notes)
+    return Grouped(folder, scenes, {id_: digests[id_] for id_ in scenes})
+
+
+def scenes_shared(grouped: Grouped, others: Mapping[str, Path]) -> set[str]:
+    """Return the scenes of a folder that other image files, given by digest, show too."""
+    own = {key: grouped.folder.records[id_].path for id_, key in grouped.digests.items()}
+    found, _ = search_scenes({**others, **own})
+    shared = {found[key] for key in others if key in found}
+    return {grouped.scenes[i] for i, key in grouped.digests.items() if found.get(key) in shared}
 
 
 def digest(path: Path) -> str:
@@ -17,11 +66,7 @@ def digest(path: Path) -> str:
         return hashlib.sha256(b"%d:%b" % (size, file.read(DIGEST_BYTES))).hexdigest()[:16]
 
 
-def search_scenes(paths: Mapping[str, Path]) -> tuple[dict[str, str], dict[str, str]]:
-    return {}, {}
-
-
-def merge_groups(ids: Sequence[str], *groupings: Mapping[str, Hashable]) -> dict[str, str]:
+def _merge(ids: Sequence[str], groupings: Sequence[Mapping[str, Hashable]]) -> dict[str, str]:
     """Return each id's scene, named after its first id. Ids that any grouping joins are joined."""
     scenes = DisjointSet(ids)
     for grouping in groupings:
