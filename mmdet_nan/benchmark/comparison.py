@@ -56,10 +56,16 @@ def benchmark(
         Path(name).stem: _compare(load_config(name, cfg_options), python, size, batch, repeats)
         for name in configs
     }
-    return {"speedup": next(iter(models.values()))["speedup"], "hardware": _hardware(), "models": models}
+    return {
+        "speedup": next(iter(models.values()))["speedup"],
+        "hardware": _hardware(),
+        "models": models,
+    }
 
 
-def _compare(cfg: Config, python: str, size: int | None, batch: int, repeats: int) -> dict[str, Any]:
+def _compare(
+    cfg: Config, python: str, size: int | None, batch: int, repeats: int
+) -> dict[str, Any]:
     if cfg.model.type != "SonarRCNN":
         raise InputError(f"The benchmark compares two-stage detectors, not {cfg.model.type}.")
     resize = next(s for s in cfg.test_dataloader.dataset.pipeline if s["type"] == "Resize")
@@ -121,7 +127,9 @@ def _cases(cfg: Config, weights: Path) -> dict[str, dict[str, Any]]:
             "weights": str(weights),
             "optim_wrapper": optimizer and {"optimizer": optimizer},
             "imports": ["mmdet_nan"] if ours else [],
-            "definitions": [vgg.__file__] if not ours and plain["backbone"]["type"] == "VGG16" else [],
+            "definitions": [vgg.__file__]
+            if not ours and plain["backbone"]["type"] == "VGG16"
+            else [],
         }
 
     return {

@@ -25,7 +25,9 @@ def run(args: argparse.Namespace) -> None:
     from mmdet_nan.benchmark.comparison import benchmark
 
     options = mim_options.cfg_options(args)
-    result = benchmark(args.configs, args.stock_python, args.size, args.batch, args.repeats, options)
+    result = benchmark(
+        args.configs, args.stock_python, args.size, args.batch, args.repeats, options
+    )
     if args.json:
         print(json.dumps(result, indent=2))
         return
@@ -33,7 +35,9 @@ def run(args: argparse.Namespace) -> None:
     for name, model in result["models"].items():
         print(f"\n{name}: {_pairs(model['settings'])}")
         if not model["stock"]["compiled_mmcv"]:
-            print("  The stock side ran on stand-in operators. Pass --stock-python for the real ones.")
+            print(
+                "  The stock side ran on stand-in operators. Pass --stock-python for the real ones."
+            )
         for side, seconds in model["seconds"].items():
             line = f"  {side:14}{seconds:7.3f} s{model['peak_mb'][side]:7.0f} MB"
             if ratio := model["speedup"].get(side):

@@ -5,7 +5,6 @@ torch refuses such files, and the usual cure is to switch its safe loading off.
 """
 
 import pickle
-import zipfile
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -38,7 +37,7 @@ def read_checkpoint(filename: str | Path, map_location: Any = "cpu") -> dict[str
             f"{path} is not a checkpoint, or holds Python objects that could run code when loaded. "
             "If you trust it, save its state_dict alone and use that."
         ) from error
-    except (SafetensorError, zipfile.BadZipFile, RuntimeError, EOFError, LookupError) as error:
+    except (SafetensorError, OSError, RuntimeError, EOFError, LookupError) as error:
         raise InputError(f"{path} is damaged or is not a checkpoint ({error}).") from error
     if not isinstance(content, dict):
         raise InputError(f"{path} holds a {type(content).__name__}, not a checkpoint.")

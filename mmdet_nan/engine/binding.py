@@ -30,7 +30,7 @@ def data_source(
         data: The user's folder, which overrides the config's.
         options: The user's data options, which override the config's.
     """
-    dataset = next(iter(own_datasets(cfg, phase)), {})
+    dataset: Any = next(iter(own_datasets(cfg, phase)), {})
     if not (root := data or dataset.get("data_root")):
         return None
     if not Path(root).is_dir():
@@ -42,7 +42,7 @@ def data_source(
 
 
 def bind_data(cfg: Config, phase: str, **settings: Any) -> None:
-    """Make one phase read with these dataset settings. A stock dataset gives way, not its pipeline."""
+    """Give one phase these dataset settings. A stock dataset gives way, but not its pipeline."""
     if not (loader := cfg.get(f"{phase}_dataloader")):
         return
     if not own_datasets(cfg, phase):

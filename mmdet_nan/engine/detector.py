@@ -19,7 +19,7 @@ from mmdet_nan.engine.checkpoints import load_weights
 from mmdet_nan.engine.config import sections
 from mmdet_nan.engine.trained import Trained
 from mmdet_nan.errors import InputError
-from mmdet_nan.evaluation.precision import Detections
+from mmdet_nan.evaluation.matching import Detections
 
 _LOADING = ("LoadImageFromFile", "ToEightBit", "LoadAnnotations")
 
@@ -50,7 +50,9 @@ class Detector:
         if trained.classes is None:
             raise InputError(f"{trained.checkpoint} does not name its classes.")
         self.classes = trained.classes
-        steps = next(s for s in sections(trained.cfg.test_dataloader) if "pipeline" in s)["pipeline"]
+        steps = next(s for s in sections(trained.cfg.test_dataloader) if "pipeline" in s)[
+            "pipeline"
+        ]
         with DefaultScope.overwrite_default_scope("mmdet"):
             model = revert_sync_batchnorm(MODELS.build(trained.cfg.model))
             built = [TRANSFORMS.build(step) for step in steps if step["type"] not in _LOADING]

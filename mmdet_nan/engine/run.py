@@ -79,7 +79,9 @@ class Run:
     @property
     def checkpoints(self) -> list[Path]:
         """The checkpoints, oldest first. mmengine's `last_checkpoint` does not survive a move."""
-        names = ((re.fullmatch(r"(?:iter|epoch)_(\d+)\.pth", p.name), p) for p in self.folder.glob("*"))
+        names = (
+            (re.fullmatch(r"(?:iter|epoch)_(\d+)\.pth", p.name), p) for p in self.folder.glob("*")
+        )
         return [path for _, path in sorted((int(match[1]), path) for match, path in names if match)]
 
     @property

@@ -80,7 +80,9 @@ class SonarRunner(Runner):
 class _FiniteLossHook(Hook):
     """Stops before weights that a non-finite loss has spoilt can be saved."""
 
-    def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any, outputs: Any) -> None:
+    def after_train_iter(
+        self, runner: Runner, batch_idx: int, data_batch: Any, outputs: Any
+    ) -> None:
         if not math.isfinite(outputs["loss"].item()):
             images = ", ".join(str(sample.img_path) for sample in data_batch["data_samples"])
             raise InputError(
@@ -94,3 +96,4 @@ class _PlainCheckpointHook(Hook):
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         checkpoint["message_hub"]["log_scalars"] = {}
+        checkpoint["message_hub"]["runtime_info"].pop("eta", None)  # A NumPy number.

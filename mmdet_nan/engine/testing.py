@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from mmdet_nan.datasets.plan import DataPlan, plan_test
+from mmdet_nan.datasets.plan import plan_test
 from mmdet_nan.engine.binding import bind_data, data_source
 from mmdet_nan.engine.launch import launch
 from mmdet_nan.engine.runner import SonarRunner
@@ -57,9 +57,9 @@ def test_runner(
     options = {**(record.data_options if record else {}), **(data_options or {})}
     notes: list[str] = []
     with TemporaryDirectory() as scratch:
-        if source := data_source(cfg, "test", data or (record and record.data), options):
+        if source := data_source(cfg, "test", data or (record.data if record else None), options):
             root, reading = source
-            plan, split = plan_test(root, reading, trained.run and trained.run.plan, split)
+            plan, split = plan_test(root, reading, trained.run.plan if trained.run else None, split)
             plan.save(plan_file := Path(scratch, "split.json"))
             where = {"data_root": str(root), "plan": str(plan_file), "split": split}
             names = {"classes": trained.classes or plan.classes}

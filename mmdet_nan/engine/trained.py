@@ -39,7 +39,9 @@ class Trained:
     ) -> "Trained":
         """Read `RUN`, `RUN CHECKPOINT` or `CONFIG CHECKPOINT`."""
         if checkpoint is None and Path(source).is_file():
-            raise InputError(f"{source} is a file. Give a run folder, or a config and a checkpoint.")
+            raise InputError(
+                f"{source} is a file. Give a run folder, or a config and a checkpoint."
+            )
         if checkpoint is None or Path(source).is_dir():
             run = Run.open(source)
             source, checkpoint = run.config, checkpoint or run.checkpoint

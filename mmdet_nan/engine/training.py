@@ -112,7 +112,9 @@ def _require_unused(run: Run) -> None:
 
 def _require_same(run: Run, cfg: Config, record: RunRecord, plan: DataPlan | None) -> None:
     # Both are compared as stored, so that a tuple and a list of the same values are equal.
-    before, now = (json.loads(json.dumps(c.to_dict(), default=str)) for c in (load_config(run.config), cfg))
+    before, now = (
+        json.loads(json.dumps(c.to_dict(), default=str)) for c in (load_config(run.config), cfg)
+    )
     changed = [
         name
         for part in ("model", "train_cfg", "optim_wrapper", "param_scheduler", "train_dataloader")

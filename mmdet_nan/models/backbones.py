@@ -40,11 +40,13 @@ class FoldingConv2d(nn.Conv2d):
     stock code that loads a checkpoint and skips the keys it does not know gets the same detector.
     """
 
-    def __init__(self, conv: nn.Conv2d, block: NoiseBlock) -> None:
-        shape: Any = conv.in_channels, conv.out_channels, conv.kernel_size, conv.stride, conv.padding
-        super().__init__(*shape, bias=conv.bias is not None)
+    block: NoiseBlock
+
+    def __init__(self, conv: Any, block: NoiseBlock) -> None:
+        sizes = conv.in_channels, conv.out_channels, conv.kernel_size
+        super().__init__(*sizes, conv.stride, conv.padding, bias=conv.bias is not None)
         self.requires_grad_(False)
-        self.unfolded = nn.ParameterDict(dict(conv.named_parameters()))
+        self.unfolded: Any = nn.ParameterDict(dict(conv.named_parameters()))
         vars(self)["block"] = block  # Not a child, or freezing the stem would freeze it too.
         block.folds = True
         self._fold()
@@ -64,7 +66,9 @@ class FoldingConv2d(nn.Conv2d):
         if self.is_plain:
             return super().forward(x)
         if self.block.noising:
-            return self.block(self._conv_forward(x, self.unfolded.weight, self.unfolded.get("bias")))
+            return self.block(
+                self._conv_forward(x, self.unfolded.weight, self.unfolded.get("bias"))
+            )
         folded = self._folded()
         return self._conv_forward(x, folded["weight"], folded.get("bias"))
 

@@ -75,7 +75,7 @@ class SonarRCNN(TwoStageDetector):
         for name, own in self.named_parameters(prefix.rstrip(".")):
             if name in state and state[name].shape != own.shape:
                 raise InputError(
-                    f"The checkpoint's {name} has shape {tuple(state[name].shape)} and the config's "
+                    f"The checkpoint's {name} has shape {tuple(state[name].shape)}, not "
                     f"{tuple(own.shape)}. Use the config.py of the run that wrote the checkpoint."
                 )
         super()._load_from_state_dict(state, prefix, *args)

@@ -70,10 +70,11 @@ class NANRoIHead(BaseRoIHead):
         self, noise: dict[str, Any] | None = None, wraps: str | None = None, **settings: Any
     ) -> None:
         super().__init__(**settings)
-        extractors = self.bbox_roi_extractor
-        self.noise_adversaries = nn.ModuleList(
+        stages = self.bbox_roi_extractor
+        extractors: Any = stages if isinstance(stages, nn.ModuleList) else [stages]
+        self.noise_adversaries: Any = nn.ModuleList(
             NoiseAdversary(each.out_channels, each.roi_layers[0].output_size, **(noise or {}))
-            for each in (extractors if isinstance(extractors, nn.ModuleList) else [extractors])
+            for each in extractors
         )
 
     def _noised_bbox_loss(
@@ -81,7 +82,7 @@ class NANRoIHead(BaseRoIHead):
         x: tuple[Tensor, ...],
         sampled: list[SamplingResult],
         adversary: NoiseAdversary,
-        extractor: nn.Module,
+        extractor: Any,
         head: Any,
         train_cfg: ConfigDict,
     ) -> dict[str, Any]:
@@ -95,13 +96,15 @@ class NANRoIHead(BaseRoIHead):
         if self.with_shared_head:
             features = self.shared_head(features)
         (scores, noised_scores), (deltas, noised_deltas) = (
-            (None, None) if both is None else both.tensor_split(2) for both in head(features)
+            both.tensor_split(2) for both in head(features)
         )
 
         targets = head.get_targets(sampled, train_cfg)
         losses = head.loss(scores, deltas, rois, *targets)
         for name, value in head.loss(noised_scores, noised_deltas, rois, *targets).items():
-            losses[name.replace("loss", "loss_noised") if "loss" in name else f"noised_{name}"] = value
+            losses[name.replace("loss", "loss_noised") if "loss" in name else f"noised_{name}"] = (
+                value
+            )
         losses["loss_adv"] = divergence(scores, noised_scores)
         return {
             "loss_bbox": losses | adversary.statistics("nan"),

@@ -64,7 +64,9 @@ class NoiseBlock(nn.Module):
         elif on != "pixels":
             raise InputError(f"NoiseBlock acts on 'features' or 'pixels', not on {on!r}.")
         elif pixel_mean is None or pixel_std is None:
-            raise InputError("A NoiseBlock on pixels needs the preprocessor's pixel_mean, pixel_std.")
+            raise InputError(
+                "A NoiseBlock on pixels needs the preprocessor's pixel_mean, pixel_std."
+            )
         else:
             for name, values in (("pixel_mean", pixel_mean), ("pixel_std", pixel_std)):
                 self.register_buffer(name, torch.tensor(values).view(-1, 1, 1) / 255, False)

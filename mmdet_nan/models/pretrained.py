@@ -17,7 +17,7 @@ _VGG_LAYERS = r"^(pre_logits\.fc1|classifier\.0)\.", r"^(pre_logits\.fc2|classif
 
 
 def load_pretrained(detector: Any, source: str) -> None:
-    """Load a classifier's weights: `layer4` into a shared head, VGG's fc6 and fc7 into the box head.
+    """Load a classifier's weights. `layer4` goes to a shared head, fc6 and fc7 to the box head.
 
     Args:
         source: A file, or a hub name such as "timm/resnet50.tv_in1k".
@@ -35,7 +35,7 @@ def load_pretrained(detector: Any, source: str) -> None:
     if isinstance(detector.backbone, VGG16):
         for layer, pattern in zip(detector.roi_head.bbox_head.shared_fcs, _VGG_LAYERS, strict=True):
             own = {re.sub(pattern, "", k): v for k, v in weights.items() if re.match(pattern, k)}
-            _load_part(layer, {k: v.flatten(v.ndim > 1) for k, v in own.items()}, source)
+            _load_part(layer, {k: v.flatten(min(v.ndim - 1, 1)) for k, v in own.items()}, source)
 
 
 def _locate(source: str) -> Path:

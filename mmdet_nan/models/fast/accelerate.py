@@ -87,7 +87,7 @@ class _FromStack(torch.autograd.Function):
         return stack[0].permute(3, 0, 1, 2).contiguous(memory_format=torch.channels_last)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
         return grad.permute(1, 2, 3, 0)[None].contiguous(memory_format=torch.channels_last_3d)
 
 
@@ -127,7 +127,11 @@ def _rpn(head: RPNHead, x: Tensor) -> tuple[Tensor, ...]:
 
 
 def _proposals(head: RPNHead, results: InstanceData, cfg: ConfigDict, **rest: Any) -> InstanceData:
-    if results.scores.is_cpu and cfg.nms.keys() == {"type", "iou_threshold"} and cfg.nms.type == "nms":
+    if (
+        results.scores.is_cpu
+        and cfg.nms.keys() == {"type", "iou_threshold"}
+        and cfg.nms.type == "nms"
+    ):
         early = {"type": nms_until, "max_num": cfg.max_per_img, "split_thr": len(results) + 1}
         cfg = ConfigDict(cfg, nms={**cfg.nms, **early})
     return RPNHead._bbox_post_process(head, results, cfg, **rest)

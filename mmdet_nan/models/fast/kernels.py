@@ -62,7 +62,7 @@ def can_fold(conv: nn.Module, norm: nn.Module | None) -> bool:
 
 
 def forget_weights(model: nn.Module) -> None:
-    """Drop a model's prepared weights. Writes through `.data`, as EMA makes, leave no other sign."""
+    """Drop a model's prepared weights. Writes through `.data`, as by EMA, leave no sign."""
     for module in model.modules():
         _PREPARED.pop(module, None)
 
@@ -82,7 +82,10 @@ def _onednn_unit(
 ) -> Tensor:
     more = x.ndim - 4
     geometry = onednn.Geometry(
-        conv.padding + (0,) * more, conv.stride + (1,) * more, conv.dilation + (1,) * more, conv.groups
+        conv.padding + (0,) * more,
+        conv.stride + (1,) * more,
+        conv.dilation + (1,) * more,
+        conv.groups,
     )
     sources = [conv.weight, conv.bias]
     if norm is not None:
@@ -102,7 +105,8 @@ def _onednn_unit(
         each is not None and each.requires_grad for each in (x, residual, *sources)
     ):
         return onednn.FusedConv.apply(x, *folded(), residual, geometry, relu, sparse_grad)
-    return onednn.fused_conv(x, *_prepared(conv, sources, x, packed), residual, geometry, relu)
+    weight, bias = _prepared(conv, sources, x, packed)
+    return onednn.fused_conv(x, weight, bias, residual, geometry, relu)
 
 
 def _deepen(weight: Tensor) -> Tensor:
@@ -110,11 +114,17 @@ def _deepen(weight: Tensor) -> Tensor:
     return weight.permute(0, 2, 3, 1).unsqueeze(3).permute(0, 4, 1, 2, 3)
 
 
-def _prepared(layer: nn.Module, sources: list[Tensor], x: Tensor, prepare: Callable[[], Any]) -> Any:
+def _prepared(
+    layer: nn.Module, sources: list[Tensor], x: Tensor, prepare: Callable[[], Any]
+) -> Any:
     """Return `prepare()`, computed again only when a source, or the kind of input, has changed."""
     if layer.training and any(source.requires_grad for source in sources):
         return prepare()  # A fused optimiser changes weights without marking them.
-    stamp = compute_type(x), x.ndim, [(s.data_ptr(), s.is_inference() or s._version) for s in sources]
+    stamp = (
+        compute_type(x),
+        x.ndim,
+        [(s.data_ptr(), s.is_inference() or s._version) for s in sources],
+    )
     if layer not in _PREPARED or _PREPARED[layer][0] != stamp:
         _PREPARED[layer] = stamp, prepare()
     return _PREPARED[layer][1]

@@ -92,7 +92,7 @@ class _SparseProduct(torch.autograd.Function):
         return _weighted_sums(table, lengths, cells, weights)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         lengths, cells, weights = ctx.saved_tensors
         order = cells.argsort(stable=True)
         bins = torch.repeat_interleave(lengths).take(order)

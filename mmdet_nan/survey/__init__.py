@@ -1,0 +1,1 @@
+"""Using a trained detector on unlabelled images."""

@@ -1,0 +1,160 @@
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from mmengine.config import Config
+
+import mmdet_nan
+from mmdet_nan.cli import main
+from mmdet_nan.engine.run import Run
+from mmdet_nan.engine.runner import SonarRunner
+
+EVERY_STEP = ["default_hooks.logger.interval=1", "log_processor.window_size=1"]
+
+
+def _weights(folder):
+    return torch.load(Run(folder).checkpoint, weights_only=True)["state_dict"]
+
+
+def _log(folder):
+    lines = next(folder.glob("*/*.log")).read_text(encoding="utf-8").splitlines()
+    return [dict(re.findall(r"(\w+): ([\d.e-]+)", line)) for line in lines if "Iter(train)" in line]
+
+
+def test_the_papers_schedule_shrinks_with_max_iters(train, tmp_path):
+    config = tmp_path / "mine.py"
+    paper = Config.fromfile(mmdet_nan.config_path("faster_rcnn_r101_nan_sonar"))
+    config.write_text(
+        "_base_ = __import__('mmdet_nan').config_path('faster_rcnn_r18_nan_paper')\n"
+        f"param_scheduler = {dict(paper.param_scheduler, _delete_=True)}\n"
+    )
+    options = ["train_cfg.max_iters=9", f"train_cfg.plain_share={paper.train_cfg.plain_share}"]
+    assert train(tmp_path / "run", config=config, options=[*options, *EVERY_STEP]) == 0
+    steps = _log(tmp_path / "run")
+    assert ["loss_adv" in step for step in steps] == [False] + 8 * [True]
+    assert {"loss_cls", "loss_noised_cls", "nan_variance_std", "nb_variance_std"} <= steps[
+        -1
+    ].keys()
+    rates = [float(step["lr"]) for step in steps]
+    assert rates[-1] == pytest.approx(rates[1] / 10)
+
+
+def test_the_papers_rates():
+    from mmdet_nan.engine.schedule import PiecewiseLR
+
+    paper = Config.fromfile(mmdet_nan.config_path("faster_rcnn_r101_nan_sonar"))
+    optimizer = torch.optim.SGD([torch.zeros(1)], paper.optim_wrapper.optimizer.lr)
+    scheduler = PiecewiseLR(optimizer, paper.param_scheduler.steps, paper.train_cfg.max_iters)
+    rates = {}
+    for iteration in (0, 7999, 8000, 9999, 10_000, 69_999, 70_000, 89_999):
+        scheduler.last_step = iteration
+        rates[iteration] = scheduler._get_value()[0]
+    assert list(rates.values()) == pytest.approx([1e-3, 1e-3, 1e-4, 1e-4] * 2)
+
+
+@pytest.mark.parametrize("stop", [1, 2, 3])
+def test_a_resumed_run_ends_with_the_same_weights(train, trained_run, tmp_path, monkeypatch, stop):
+    folder, save = tmp_path / "run", SonarRunner.save_checkpoint
+
+    def save_until_full(runner, *args, **kwargs):
+        if runner.iter >= stop:
+            raise OSError("No space left on device")
+        save(runner, *args, **kwargs)
+
+    options = ["default_hooks.checkpoint.interval=1"]
+    with monkeypatch.context() as patch:
+        patch.setattr(SonarRunner, "save_checkpoint", save_until_full)
+        assert train(folder, options=options) == 1
+    assert Run(folder).checkpoint.name == f"iter_{stop}.pth"
+    moved = folder.rename(tmp_path / "moved")
+    assert train(moved, "--resume", options=options) == 0
+    torch.testing.assert_close(_weights(moved), _weights(trained_run), rtol=0, atol=0)
+
+
+def test_a_used_folder_is_never_overwritten(train, trained_run, tmp_path, capsys):
+    assert train(trained_run) == 1
+    assert "--resume" in capsys.readouterr().err
+    assert train(trained_run, "--resume", options=["model.roi_head.noise.gamma=0"]) == 1
+    assert "model.roi_head.noise" in capsys.readouterr().err
+    (tmp_path / "config.py").write_text("mine")
+    assert train(tmp_path) == 1
+    assert (tmp_path / "config.py").read_text() == "mine"
+
+
+def test_a_non_finite_loss_names_the_images_and_saves_nothing(train, tmp_path, capsys):
+    assert train(tmp_path, options=["model.rpn_head.loss_bbox.loss_weight=1e999"]) == 1
+    assert re.search(r"not finite at iteration 1, on .*sim_\d+", capsys.readouterr().err)
+    assert not Run(tmp_path).checkpoints
+
+
+@pytest.fixture
+def renamed(simulated, tmp_path):
+    """The simulated data with two classes of other names."""
+    folder = Path(shutil.copytree(simulated, tmp_path / "other"))
+    for path in folder.glob("Annotations/*.xml"):
+        text = path.read_text().replace(">ship<", ">Wrack {{ ü }}<")
+        path.write_text(re.sub(">(human|aircraft)<", ">=mine<", text), encoding="utf-8")
+    return folder
+
+
+def test_heads_follow_the_classes_also_from_another_models_weights(
+    train, trained_run, renamed, tmp_path
+):
+    start = [f"load_from={Run(trained_run).checkpoint}"]
+    assert train(tmp_path / "run", data=renamed, options=start) == 0
+    assert len(_weights(tmp_path / "run")["roi_head.bbox_head.fc_cls.bias"]) == 3
+    assert sorted(Run(tmp_path / "run").record.classes) == ["=mine", "Wrack {{ ü }}"]
+    assert main(["test", "faster_rcnn_r18_sonar", str(Run(tmp_path / "run").checkpoint)]) == 0
+
+
+def test_mmdets_own_script_gets_the_classes_too(renamed, tmp_path):
+    from mmdet.registry import RUNNERS
+
+    cfg = Config.fromfile(mmdet_nan.config_path("faster_rcnn_r18_sonar"))
+    cfg.work_dir, cfg.train_dataloader.dataset.data_root = str(tmp_path / "run"), str(renamed)
+    assert RUNNERS.build(cfg).model.roi_head.bbox_head.num_classes == 2
+
+
+def test_a_stock_fpn_config_trains_with_our_head_and_noise(simulated, tmp_path):
+    config = tmp_path / "fpn.py"
+    config.write_text(
+        """
+_base_ = "mmdet::faster_rcnn/faster-rcnn_r50_fpn_1x_coco.py"
+custom_imports = dict(imports=["mmdet_nan"])
+model = dict(
+    backbone=dict(depth=18),
+    neck=dict(in_channels=[64, 128, 256, 512]),
+    roi_head=dict(type="NANRoIHead"),
+    train_cfg=dict(rpn_proposal=dict(max_per_img=8)),
+    test_cfg=dict(rpn=dict(max_per_img=8)),
+)
+steps = [
+    dict(type="LoadImageFromFile"),
+    dict(type="LoadAnnotations"),
+    dict(type="Resize", scale=(64, 64)),
+    dict(type="SpeckleNoise", variance=(0, 1)),
+    dict(type="PackDetInputs"),
+]
+loader = dict(num_workers=0, persistent_workers=False, dataset=dict(pipeline=steps))
+train_dataloader = val_dataloader = test_dataloader = loader
+train_cfg = dict(max_epochs=1)
+"""
+    )
+    where = ["--data", str(simulated), "--work-dir", str(tmp_path / "run")]
+    assert main(["train", str(config), *where, "--pretrained", "none"]) == 0
+    weights = _weights(tmp_path / "run")
+    assert weights["roi_head.noise_adversaries.0.histogram"].sum() > 0
+    assert len(weights["roi_head.bbox_head.fc_cls.bias"]) == 4
+    assert main(["test", str(tmp_path / "run")]) == 0
+
+
+def test_the_run_records_its_variances(trained_run):
+    histograms = json.loads(Run(trained_run).variances_file.read_text())
+    # Two noised iterations of two images, each with 16 RoIs and 16 cells.
+    assert {name: sum(counts) for name, counts in histograms["counts"].items()} == {
+        "NAN": 64,
+        "NB": 64,
+    }
