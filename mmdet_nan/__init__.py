@@ -4,12 +4,18 @@ Importing the package adds its modules to mmdet's registries. It imports neither
 itself, so that commands which need neither start at once.
 """
 
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from mmdet_nan import compat
 from mmdet_nan.errors import InputError
 
-__all__ = ["InputError", "config_path"]
+if TYPE_CHECKING:
+    from mmdet_nan.engine.detector import Detector
+    from mmdet_nan.engine.training import train
+
+__all__ = ["Detector", "InputError", "config_path", "train"]
 __version__ = "0.1.0"
 
 compat.install(
@@ -25,6 +31,14 @@ compat.install(
     PARAM_SCHEDULERS=["mmdet_nan.engine.schedule"],
     RUNNERS=["mmdet_nan.engine.runner"],
 )
+
+
+def __getattr__(name: str) -> Any:
+    """Import `Detector` and `train`, and with them torch, only when they are asked for."""
+    if not (module := {"Detector": "detector", "train": "training"}.get(name)):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    compat.require_libraries()
+    return getattr(import_module(f"{__name__}.engine.{module}"), name)
 
 
 def config_path(name: str) -> str:

@@ -17,7 +17,6 @@ train_dataloader = dict(
 )
 val_dataloader = dict(
     dataset=dict(
-        crops=None,
         pipeline=[*_load, _resize, dict(type="LoadAnnotations"), dict(type="PackDetInputs")],
     )
 )

@@ -1,7 +1,8 @@
 # The paper's protocol (section 4.1): 25 crops of each image, 600x600, horizontal flips.
+# Scores are on whole images; test_dataloader.dataset.crops=25 scores the crops, as the paper does.
 _load = [dict(type="LoadImageFromFile", color_type="unchanged"), dict(type="ToEightBit")]
 _resize = dict(type="Resize", scale=(600, 600), keep_ratio=False)
-_dataset = dict(type="SonarVOCDataset", data_root="data/sonar", crops=25)
+_dataset = dict(type="SonarVOCDataset", data_root="data/sonar")
 
 train_dataloader = dict(
     batch_size=4,  # for each device; the paper has one image on each of four
@@ -10,6 +11,7 @@ train_dataloader = dict(
     dataset=dict(
         **_dataset,
         split="train",
+        crops=25,
         pipeline=[
             *_load,
             dict(type="LoadAnnotations"),

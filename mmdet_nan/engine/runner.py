@@ -1,23 +1,22 @@
 """mmengine's runner, made safe with checkpoints and quiet at the start."""
 
 import logging
-import math
 import os
 from pathlib import Path
 from typing import Any
 
 from mmdet.registry import RUNNERS
 from mmengine.config import Config
+from mmengine.device import get_device
 from mmengine.dist import master_only
-from mmengine.hooks import Hook
 from mmengine.logging import MMLogger
-from mmengine.model import is_model_wrapper
+from mmengine.model import MMDistributedDataParallel, is_model_wrapper
 from mmengine.runner import CheckpointLoader, Runner
 
 from mmdet_nan.engine.binding import bind_own_data
 from mmdet_nan.engine.checkpoints import load_weights
+from mmdet_nan.engine.hooks import FiniteLossHook, LeakHook, PlainCheckpointHook
 from mmdet_nan.engine.run import CONFIG_FILE
-from mmdet_nan.errors import InputError
 
 
 @RUNNERS.register_module()
@@ -26,8 +25,9 @@ class SonarRunner(Runner):
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
-        self.register_hook(_FiniteLossHook(), "HIGHEST")
-        self.register_hook(_PlainCheckpointHook(), "LOWEST")
+        self.register_hook(FiniteLossHook(), "HIGHEST")
+        self.register_hook(PlainCheckpointHook(), "LOWEST")
+        self.register_hook(LeakHook(), "HIGHEST")
         self.logger.handlers[0].setLevel(settings.get("log_level", "INFO"))
 
     @classmethod
@@ -45,7 +45,18 @@ class SonarRunner(Runner):
         """The pages about environment, config and hooks go to the log file alone."""
         logger = super().build_logger(*args, **settings)
         logger.handlers[0].setLevel(logging.ERROR)
+        # mmengine warns about its own use of FileClient.
+        logger.addFilter(lambda record: "deprecated in future" not in str(record.msg))
         return logger
+
+    def wrap_model(self, model_wrapper_cfg: Any, model: Any) -> Any:
+        """mmengine's default wrapper assumes a GPU."""
+        if self.distributed and model_wrapper_cfg is None and get_device() == "cpu":
+            unused = self.cfg.get("find_unused_parameters", False)
+            return MMDistributedDataParallel(
+                model, broadcast_buffers=False, find_unused_parameters=unused
+            )
+        return super().wrap_model(model_wrapper_cfg, model)
 
     def _init_model_weights(self) -> None:
         """Fetch no ImageNet weights where a checkpoint is about to replace them."""
@@ -75,25 +86,3 @@ class SonarRunner(Runner):
         load_weights(self.detector, checkpoint, filename, new_classes=fine_tuning)
         self._has_loaded = True
         return checkpoint
-
-
-class _FiniteLossHook(Hook):
-    """Stops before weights that a non-finite loss has spoilt can be saved."""
-
-    def after_train_iter(
-        self, runner: Runner, batch_idx: int, data_batch: Any, outputs: Any
-    ) -> None:
-        if not math.isfinite(outputs["loss"].item()):
-            images = ", ".join(str(sample.img_path) for sample in data_batch["data_samples"])
-            raise InputError(
-                f"The loss is not finite at iteration {runner.iter + 1}, on {images}. Check their "
-                "labels, or lower optim_wrapper.optimizer.lr. Earlier checkpoints are kept."
-            )
-
-
-class _PlainCheckpointHook(Hook):
-    """Leaves out the log history, which a plain `torch.load` refuses. The log files have it."""
-
-    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
-        checkpoint["message_hub"]["log_scalars"] = {}
-        checkpoint["message_hub"]["runtime_info"].pop("eta", None)  # A NumPy number.

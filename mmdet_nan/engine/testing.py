@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -48,13 +49,15 @@ def test_runner(
     launcher: str = "none",
 ) -> Iterator[SonarRunner]:
     """Yield a runner that is ready to test, with the arguments of `test`."""
-    cfg = trained.cfg.copy()
+    cfg = deepcopy(trained.cfg)
     launch(cfg, launcher)
     for phase in ("train", "val"):
         cfg[f"{phase}_dataloader"] = cfg[f"{phase}_cfg"] = None
     cfg.optim_wrapper = cfg.param_scheduler = cfg.val_evaluator = None
     record = trained.run.record if trained.run else None
-    options = {**(record.data_options if record else {}), **(data_options or {})}
+    # The run's groups are in its plan, and say nothing about another folder.
+    options = {**record.data_options, "groups": None} if record else {}
+    options |= data_options or {}
     notes: list[str] = []
     with TemporaryDirectory() as scratch:
         if source := data_source(cfg, "test", data or (record.data if record else None), options):

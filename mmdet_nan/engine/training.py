@@ -139,5 +139,4 @@ def _save_variances(model: torch.nn.Module, run: Run) -> None:
         counts[owner] = counts.get(owner, 0) + adversary.histogram
     if counts:
         lists = {owner: values.tolist() for owner, values in counts.items()}
-        edges = [round(edge, 4) for edge in HISTOGRAM_EDGES.tolist()]
-        run.variances_file.write_text(json.dumps({"edges": edges, "counts": lists}))
+        run.variances_file.write_text(json.dumps({"edges": HISTOGRAM_EDGES, "counts": lists}))

@@ -14,7 +14,8 @@ from mmdet_nan.noise.model import Distribution
 
 Objective = Literal["adversarial", "minimise", "random"]
 
-HISTOGRAM_EDGES = torch.linspace(0, 2, 41)
+_BINS_PER_UNIT = 20
+HISTOGRAM_EDGES = [edge / _BINS_PER_UNIT for edge in range(41)]
 _KERNEL = 4
 
 
@@ -109,7 +110,7 @@ class NoiseAdversary(nn.Module):
 
     def _record(self, variance: Tensor) -> None:
         self.last_variance = variance
-        bins = (variance.nan_to_num() / float(HISTOGRAM_EDGES[1])).clamp(0, len(self.histogram) - 1)
+        bins = (variance.nan_to_num() * _BINS_PER_UNIT).clamp(0, len(self.histogram) - 1)
         self.histogram.index_add_(0, bins.long(), torch.ones_like(bins, dtype=torch.long))
 
 

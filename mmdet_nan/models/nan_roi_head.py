@@ -6,7 +6,8 @@ Shapes: R RoIs, with C channels and side D, and K class scores.
 from typing import Any
 
 import torch
-from mmdet.models.roi_heads import BaseRoIHead, CascadeRoIHead, StandardRoIHead
+from mmdet.models.losses import accuracy
+from mmdet.models.roi_heads import BaseRoIHead, BBoxHead, CascadeRoIHead, StandardRoIHead
 from mmdet.models.task_modules.samplers import SamplingResult
 from mmdet.registry import MODELS
 from mmdet.structures.bbox import bbox2roi
@@ -70,11 +71,14 @@ class NANRoIHead(BaseRoIHead):
         self, noise: dict[str, Any] | None = None, wraps: str | None = None, **settings: Any
     ) -> None:
         super().__init__(**settings)
-        stages = self.bbox_roi_extractor
-        extractors: Any = stages if isinstance(stages, nn.ModuleList) else [stages]
+        for head in _stages(self.bbox_head):
+            usual = type(head).loss is BBoxHead.loss
+            if not usual or head.custom_activation:
+                name = type(head.loss_cls if usual else head).__name__
+                raise InputError(f"NANRoIHead needs BBoxHead's usual loss, which {name} replaces.")
         self.noise_adversaries: Any = nn.ModuleList(
             NoiseAdversary(each.out_channels, each.roi_layers[0].output_size, **(noise or {}))
-            for each in extractors
+            for each in _stages(self.bbox_roi_extractor)
         )
 
     def _noised_bbox_loss(
@@ -83,7 +87,7 @@ class NANRoIHead(BaseRoIHead):
         sampled: list[SamplingResult],
         adversary: NoiseAdversary,
         extractor: Any,
-        head: Any,
+        head: BBoxHead,
         train_cfg: ConfigDict,
     ) -> dict[str, Any]:
         """Eq. 4 for one box head. All that is returned beside the losses is from the clean RoIs."""
@@ -95,21 +99,12 @@ class NANRoIHead(BaseRoIHead):
         features = torch.cat([clean, noised])
         if self.with_shared_head:
             features = self.shared_head(features)
-        (scores, noised_scores), (deltas, noised_deltas) = (
-            both.tensor_split(2) for both in head(features)
-        )
-
+        scores, deltas = head(features)
         targets = head.get_targets(sampled, train_cfg)
-        losses = head.loss(scores, deltas, rois, *targets)
-        for name, value in head.loss(noised_scores, noised_deltas, rois, *targets).items():
-            losses[name.replace("loss", "loss_noised") if "loss" in name else f"noised_{name}"] = (
-                value
-            )
-        losses["loss_adv"] = divergence(scores, noised_scores)
         return {
-            "loss_bbox": losses | adversary.statistics("nan"),
-            "cls_score": scores,
-            "bbox_pred": deltas,
+            "loss_bbox": _losses(head, scores, deltas, rois, targets) | adversary.statistics("nan"),
+            "cls_score": scores[: len(rois)],
+            "bbox_pred": deltas[: len(rois)],
             "bbox_feats": features[: len(rois)],
             "rois": rois,
             "bbox_targets": targets,
@@ -138,6 +133,29 @@ class CascadeNANRoIHead(NANRoIHead, CascadeRoIHead):
             return super().bbox_loss(stage, x, sampled)
         parts = self.bbox_roi_extractor[stage], self.bbox_head[stage], self.train_cfg[stage]
         return self._noised_bbox_loss(x, sampled, adversary, *parts)
+
+
+def _losses(
+    head: BBoxHead, scores: Tensor, deltas: Tensor, rois: Tensor, targets: tuple[Tensor, ...]
+) -> dict[str, Tensor]:
+    """L_D, L_P and L_adv, from outputs for the clean RoIs followed by those for the noised ones.
+
+    The head's loss makes a GPU wait for the host, so it is called once, and averaged here.
+    """
+    labels, label_weights, *_ = targets
+    twice = (torch.cat([each, each]) for each in (rois, *targets))
+    losses = {}
+    for name, values in head.loss(scores, deltas, *twice, reduction_override="none").items():
+        if "loss" in name:
+            count = max(len(rois), 1) if name == "loss_bbox" else (label_weights > 0).sum().clamp(1)
+            halves = (half.sum() / count for half in values.flatten().tensor_split(2))
+            losses[name], losses[name.replace("loss", "loss_noised")] = halves
+    clean, noised = scores.tensor_split(2)
+    return losses | {"loss_adv": divergence(clean, noised), "acc": accuracy(clean, labels)}
+
+
+def _stages(part: nn.Module) -> list[Any]:
+    return list(part) if isinstance(part, nn.ModuleList) else [part]
 
 
 def _head_type(settings: dict[str, Any]) -> str:

@@ -158,3 +158,23 @@ def test_the_run_records_its_variances(trained_run):
         "NAN": 64,
         "NB": 64,
     }
+
+
+def test_a_leak_is_counted_beside_the_score(train, simulated, tmp_path):
+    data = shutil.copytree(simulated, tmp_path / "data")
+    for folder, suffix in (("JPEGImages", "jpg"), ("Annotations", "xml")):
+        shutil.copy(data / folder / f"sim_00001.{suffix}", data / folder / f"sim_00005.{suffix}")
+    assert train(tmp_path / "run", data=data) == 0
+    log = next(tmp_path.glob("run/*/*.log")).read_text(encoding="utf-8")
+    assert "1 of the 3 images in val share a scene" in log
+    assert re.search(r"sonar/mAP.*leaked_images: 1", log)
+
+
+def test_a_folder_without_a_split_gets_one_in_the_run(train, simulated, tmp_path):
+    data = shutil.copytree(simulated, tmp_path / "data", ignore=shutil.ignore_patterns("ImageSets"))
+    before = sorted(data.rglob("*"))
+    assert train(tmp_path / "run", data=data) == 0
+    splits = Run(tmp_path / "run").plan.splits
+    assert splits["val"]
+    assert sorted(splits["train"] + splits["val"]) == sorted(p.stem for p in data.glob("JPEG*/*"))
+    assert sorted(data.rglob("*")) == before

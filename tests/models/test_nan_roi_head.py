@@ -160,6 +160,7 @@ def test_stock_configs_need_only_the_type(build, batch, losses_of, config, optio
         ("pisa/faster-rcnn_r50_fpn_pisa_1x_coco.py", "PISARoIHead"),
         ("grid_rcnn/grid-rcnn_r50_fpn_gn-head_2x_coco.py", "GridRoIHead"),
         ("htc/htc-without-semantic_r50_fpn_1x_coco.py", "HybridTaskCascadeRoIHead"),
+        ("sabl/sabl-faster-rcnn_r50_fpn_1x_coco.py", "SABLHead"),
     ],
 )
 def test_other_heads_are_refused_by_name(build, config, name):
@@ -203,3 +204,15 @@ def test_prediction_is_that_of_the_plain_detector(build, batch, config, fast):
         results.append((found.bboxes.tolist(), found.scores.tolist(), operations.names))
     assert results[0][0]
     assert results[0] == results[1] == results[2]
+
+
+def test_noise_adds_nothing_that_would_make_a_gpu_wait(build, batch, losses_of):
+    waits, weights = [], build("faster_rcnn_r18_sonar").state_dict()
+    for head in ("StandardRoIHead", "NANRoIHead"):
+        model = build("faster_rcnn_r18_sonar", fast=False, roi_head__type=head)
+        model.load_state_dict(weights, strict=False)
+        torch.manual_seed(0)
+        with _Operations() as operations:
+            losses_of(model, batch())
+        waits.append([n for n in operations.names if "_local_scalar" in n or "nonzero" in n])
+    assert 0 < len(waits[1]) <= len(waits[0])

@@ -8,7 +8,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-AVAILABLE = torch.backends.mkldnn.is_available() and torch.__version__ >= "2.5"
+AVAILABLE = (
+    torch.__version__ >= "2.5"
+    and torch.backends.mkldnn.is_available()
+    and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+)
 _ROWS = 64  # Sparse gradients are padded to a multiple, as oneDNN builds a kernel for each size.
 
 

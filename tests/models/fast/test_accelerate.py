@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from mmdet_nan.models import detector
+from mmdet_nan.models.fast import onednn
 from mmdet_nan.models.fast.precision import has_bf16
 
 FEW = {"train_cfg__rpn_proposal__max_per_img": 12, "test_cfg__rpn__max_per_img": 12}
@@ -44,8 +45,13 @@ def _error(ours, theirs):
     return ((ours - theirs).norm() / theirs.norm().clamp_min(1e-12)).item()
 
 
-@pytest.mark.parametrize(("config", "options"), MODELS)
-def test_in_float32_it_is_the_stock_detector(pair, batch, losses_of, monkeypatch, config, options):
+@pytest.mark.parametrize(
+    ("config", "options", "fused"), [*((*model, True) for model in MODELS), (*MODELS[0], False)]
+)
+def test_in_float32_it_is_the_stock_detector(
+    pair, batch, losses_of, monkeypatch, config, options, fused
+):
+    monkeypatch.setattr(onednn, "AVAILABLE", onednn.AVAILABLE and fused)
     monkeypatch.setattr(detector, "has_bf16", lambda _: False)
     results = []
     for model in pair(config, options):
