@@ -26,12 +26,16 @@ class RunRecord:
     Attributes:
         data: Where the training data lay, or None for a dataset that is not ours.
         data_options: The `DataOptions` it was read with.
+        image_size: The median width and height of its images, which is the size of a tile.
+        longest_side: The longest side of any of them, up to which an image is not tiled.
     """
 
     seed: int | None
     data: str | None
     classes: list[str] | None
     data_options: dict[str, Any]
+    image_size: list[int] | None = None
+    longest_side: int | None = None
     versions: dict[str, str] = field(default_factory=_versions)
     format: int = FORMAT
 

@@ -6,10 +6,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from mmengine.config import Config
 from mmengine.dist import barrier, is_main_process
 
+from mmdet_nan.datasets.folder import read_folder
 from mmdet_nan.datasets.plan import DataPlan, plan_data
 from mmdet_nan.engine.binding import bind_data, data_source, fit_heads
 from mmdet_nan.engine.config import differences, load_config, sections
@@ -17,7 +19,7 @@ from mmdet_nan.engine.launch import launch
 from mmdet_nan.engine.run import Run, RunRecord
 from mmdet_nan.engine.runner import SonarRunner
 from mmdet_nan.errors import InputError
-from mmdet_nan.models.adversary import HISTOGRAM_EDGES, adversaries
+from mmdet_nan.models.adversary import HISTOGRAM_EDGES, NoiseAdversary
 
 
 def train(
@@ -84,7 +86,9 @@ def _settle_data(
         where = {"data_root": str(root), "plan": str(run.plan_file.resolve())}
         bind_data(cfg, phase, **where, options=asdict(reading))
     fit_heads(cfg, plan.classes)
-    return RunRecord(seed, str(root), list(plan.classes), asdict(reading)), plan
+    sizes = np.array([(r.width, r.height) for r in read_folder(root, reading).records.values()])
+    scale = np.median(sizes, 0).astype(int).tolist(), int(sizes.max())
+    return RunRecord(seed, str(root), list(plan.classes), asdict(reading), *scale), plan
 
 
 def _override_pretrained(cfg: Config, source: str) -> None:
@@ -134,9 +138,10 @@ def _require_same(run: Run, cfg: Config, record: RunRecord, plan: DataPlan | Non
 
 def _save_variances(model: torch.nn.Module, run: Run) -> None:
     counts: dict[str, Any] = {}
-    for name, adversary in adversaries(model):
-        owner = "NAN" if name.startswith("roi_head") else "NB"
-        counts[owner] = counts.get(owner, 0) + adversary.histogram
+    for name, module in model.named_modules():
+        if isinstance(module, NoiseAdversary):
+            owner = "NAN" if name.startswith("roi_head") else "NB"
+            counts[owner] = counts.get(owner, 0) + module.histogram
     if counts:
         lists = {owner: values.tolist() for owner, values in counts.items()}
         run.variances_file.write_text(json.dumps({"edges": HISTOGRAM_EDGES, "counts": lists}))
