@@ -20,5 +20,5 @@ install: $(VENV)/.ready
 
 $(VENV)/.ready: setup.cfg requirements.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install ".[standalone,dev]"
+	$(BIN)/pip install ".[standalone,survey,onnx,dev]"
 	touch $@
