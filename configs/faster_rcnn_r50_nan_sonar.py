@@ -2,6 +2,6 @@
 _base_ = "./faster_rcnn_r50_sonar.py"
 
 model = dict(
-    backbone=dict(type="NoisyResNet", noise_block=dict(on="pixels")),
+    backbone=dict(noise_block=dict(on="pixels")),
     roi_head=dict(type="NANRoIHead"),
 )

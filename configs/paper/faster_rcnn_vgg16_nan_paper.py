@@ -2,6 +2,6 @@
 _base_ = "../faster_rcnn_vgg16_sonar.py"
 
 model = dict(
-    backbone=dict(type="NoisyVGG16", noise_block=dict(on="features")),
+    backbone=dict(noise_block=dict(on="features")),
     roi_head=dict(type="NANRoIHead"),
 )

@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from mmdet.registry import MODELS
 from mmengine.config import Config
 
 from mmdet_nan import config_path
 from mmdet_nan.errors import InputError
+from mmdet_nan.models import SonarRCNN
 
 _TWO_STAGE = ("FasterRCNN", "FastRCNN", "MaskRCNN", "CascadeRCNN")
 
@@ -34,9 +36,16 @@ def load_config(config: str | Path, options: Mapping[str, Any] | None = None) ->
         raise InputError(f"The config {path} has no `model`.")
     if cfg.model.get("type") in _TWO_STAGE:
         cfg.model.type = "SonarRCNN"
-    if cfg.model.get("type") == "SonarRCNN" and cfg.model.get("fast", True):
+    if is_own_detector(cfg) and cfg.model.get("fast", True):
         _fuse_optimizer(cfg)
     return cfg
+
+
+def is_own_detector(cfg: Config) -> bool:
+    """Whether the model is a `SonarRCNN`, and so has `pretrained` and `fast`."""
+    kind = cfg.model.get("type")
+    kind = MODELS.get(kind) if isinstance(kind, str) else kind
+    return isinstance(kind, type) and issubclass(kind, SonarRCNN)
 
 
 def _fuse_optimizer(cfg: Config) -> None:

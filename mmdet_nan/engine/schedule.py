@@ -15,12 +15,11 @@ from mmengine.runner import IterBasedTrainLoop
 from torch import nn
 
 from mmdet_nan.errors import InputError
-from mmdet_nan.models.adversary import adversaries
 
 
 @LOOPS.register_module()
 class StagedTrainLoop(IterBasedTrainLoop):
-    """Trains without noise at first, then with every adversary of the model.
+    """Trains plainly at first, then with every module that has a `begin_stage`: the noise.
 
     Each iteration is seeded from the run's seed, the rank and its own number. So ranks draw
     different noise, and a resumed run needs neither a stored random state nor a replay.
@@ -42,9 +41,9 @@ class StagedTrainLoop(IterBasedTrainLoop):
         runner.call_hook("before_train")
         runner.call_hook("before_train_epoch")
         self._skip_used_images()
-        for end, noised in ((self.plain_iters, False), (self.max_iters, True)):
+        for end, second in ((self.plain_iters, False), (self.max_iters, True)):
             if self._iter < end:
-                self._begin_stage(end, noised)
+                self._begin_stage(end, second)
             while self._iter < end and not self.stop_training:
                 self._seed_iteration()
                 self.run_iter(next(self.dataloader_iterator))
@@ -55,13 +54,13 @@ class StagedTrainLoop(IterBasedTrainLoop):
         runner.call_hook("after_train")
         return runner.model
 
-    def _begin_stage(self, end: int, noised: bool) -> None:
-        found = [adversary for _, adversary in adversaries(self.runner.model)]
-        for adversary in found:
-            adversary.active = noised
+    def _begin_stage(self, end: int, second: bool) -> None:
+        found = [module for module in self.runner.model.modules() if hasattr(module, "begin_stage")]
+        for module in found:
+            module.begin_stage(second)
         self.runner.model.train()
         if found:
-            name = "2, with noise" if noised else "1, plain"
+            name = "2" if second else "1 (plain)"
             self.runner.logger.info(f"Stage {name}: iterations {self._iter + 1} to {end}")
 
     def _should_validate(self) -> bool:

@@ -14,7 +14,7 @@ from mmengine.dist import barrier, is_main_process
 from mmdet_nan.datasets.folder import read_folder
 from mmdet_nan.datasets.plan import DataPlan, plan_data
 from mmdet_nan.engine.binding import bind_data, data_source, fit_heads
-from mmdet_nan.engine.config import differences, load_config, sections
+from mmdet_nan.engine.config import differences, is_own_detector, load_config, sections
 from mmdet_nan.engine.launch import launch
 from mmdet_nan.engine.run import Run, RunRecord
 from mmdet_nan.engine.runner import SonarRunner
@@ -100,7 +100,7 @@ def _override_pretrained(cfg: Config, source: str) -> None:
             section["frozen_stages"] = -1
         if scratch and "requires_grad" in (section.get("norm_cfg") or {}):
             section["norm_cfg"]["requires_grad"] = True
-    if cfg.model.type == "SonarRCNN":
+    if is_own_detector(cfg):
         cfg.model.pretrained = None if scratch else source
     elif not scratch:
         cfg.model.backbone.init_cfg = {"type": "Pretrained", "checkpoint": source}

@@ -2,6 +2,7 @@
 
 from mmdet_nan.models.adversary import NoiseAdversary
 from mmdet_nan.models.backbones import NoisyResNet, NoisyVGG16
+from mmdet_nan.models.baselines import FixedProposalRCNN, OcclusionAdversary
 from mmdet_nan.models.detector import SonarRCNN
 from mmdet_nan.models.nan_roi_head import NANRoIHead
 from mmdet_nan.models.noise_block import NoiseBlock
@@ -9,10 +10,12 @@ from mmdet_nan.models.vgg import VGG16
 
 __all__ = [
     "VGG16",
+    "FixedProposalRCNN",
     "NANRoIHead",
     "NoiseAdversary",
     "NoiseBlock",
     "NoisyResNet",
     "NoisyVGG16",
+    "OcclusionAdversary",
     "SonarRCNN",
 ]

@@ -3,14 +3,14 @@
 Shapes: G groups of R regions, each region with C channels and side D.
 """
 
-from collections.abc import Iterator
 from typing import Any, Literal, get_args
 
 import torch
+from mmdet.registry import MODELS
 from torch import Tensor, nn
 
 from mmdet_nan.errors import InputError
-from mmdet_nan.noise.model import Distribution
+from mmdet_nan.noise.model import Distribution, deviation, perturb, unit_noise
 
 Objective = Literal["adversarial", "minimise", "random"]
 
@@ -19,7 +19,30 @@ HISTOGRAM_EDGES = [edge / _BINS_PER_UNIT for edge in range(41)]
 _KERNEL = 4
 
 
-class NoiseAdversary(nn.Module):
+class Adversary(nn.Module):
+    """What `NANRoIHead` needs of the network that spoils its RoIs.
+
+    Attributes:
+        active: False during the plain stage of training, when nothing is spoilt.
+    """
+
+    active = True
+
+    def begin_stage(self, second: bool) -> None:
+        """Called by `StagedTrainLoop`."""
+        self.active = second
+
+    def attack(self, regions: Tensor) -> Tensor:
+        """Return the adversarial examples of regions (R, C, D, D)."""
+        raise NotImplementedError
+
+    def statistics(self, name: str) -> dict[str, Tensor]:
+        """Return entries for the log, about the latest attack."""
+        return {}
+
+
+@MODELS.register_module()
+class NoiseAdversary(Adversary):
     """Predicts a noise variance for each region, with a convolution and two linear layers.
 
     Args:
@@ -34,7 +57,6 @@ class NoiseAdversary(nn.Module):
         width: Channels in the hidden layers.
 
     Attributes:
-        active: False during the plain stage of training, when no noise is made.
         histogram: Counts of the variances predicted so far. The last bin has no upper edge.
         last_variance: The latest prediction, for the log.
     """
@@ -60,7 +82,6 @@ class NoiseAdversary(nn.Module):
             raise InputError(f"Noised regions need a side of {_KERNEL} or more, not {min(size)}.")
         self.objective, self.budget = objective, budget
         self.distribution, self.gamma = distribution, gamma
-        self.active = True
         self.last_variance = torch.zeros(0)
         positions = (size[0] - _KERNEL + 1) * (size[1] - _KERNEL + 1)
         self.predictor = nn.Sequential(
@@ -87,12 +108,17 @@ class NoiseAdversary(nn.Module):
         if self.objective == "minimise":
             variance = nn.functional.softplus(self._score(regions, groups))
         else:
-            scores = _ReverseGradient.apply(self._score(regions.detach(), groups))
+            scores = reverse_gradient(self._score(regions.detach(), groups))
             if self.objective == "random":
                 scores = torch.randn_like(scores) + 0 * scores
             variance = share_budget(scores, self.budget)
         self._record(variance.detach().flatten())
         return variance
+
+    def attack(self, regions: Tensor) -> Tensor:
+        """Eq. 10-13."""
+        sigma = deviation(self(regions)).view(-1, 1, 1, 1).to(regions.dtype)
+        return perturb(regions, sigma * unit_noise(regions, self.distribution), self.gamma)
 
     def statistics(self, name: str) -> dict[str, Tensor]:
         """Return the mean and spread of the latest variances, as entries for the log."""
@@ -124,21 +150,9 @@ def share_budget(scores: Tensor, budget: float) -> Tensor:
     return budget * shares / shares.mean(-1, keepdim=True)
 
 
-def adversaries(model: nn.Module) -> Iterator[tuple[str, NoiseAdversary]]:
-    """Yield every adversary in a model, with its name."""
-    return ((n, m) for n, m in model.named_modules() if isinstance(m, NoiseAdversary))
-
-
-class _ReverseGradient(torch.autograd.Function):
+def reverse_gradient(values: Tensor) -> Tensor:
     """The identity, through which descent becomes ascent within the one backward pass."""
-
-    @staticmethod
-    def forward(ctx: Any, values: Tensor) -> Tensor:
-        return values.view_as(values)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:
-        return -grad
+    return 2 * values.detach() - values
 
 
 def _require_choice(name: str, value: str, choices: Any) -> None:

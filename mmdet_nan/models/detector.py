@@ -15,12 +15,15 @@ from mmdet_nan.models.fast.precision import has_bf16
 from mmdet_nan.models.noise_block import NoiseBlock
 from mmdet_nan.models.pretrained import load_pretrained
 
+_NOISY = {"ResNet": "NoisyResNet", "VGG16": "NoisyVGG16"}
+
 
 @MODELS.register_module()
 class SonarRCNN(TwoStageDetector):
     """Faster, Fast, Mask or Cascade R-CNN, with their settings and weight names.
 
     Args:
+        backbone: A ResNet or VGG16 may have a `noise_block`, with the settings of a `NoiseBlock`.
         pretrained: ImageNet weights to start training from: a Hugging Face name or a file.
         fast: Use the fast path, in bf16 where the hardware has it. False runs mmdet's own layers
             and operators in float32.
@@ -33,10 +36,11 @@ class SonarRCNN(TwoStageDetector):
         fast: bool = True,
         **settings: Any,
     ) -> None:
-        if block := backbone.get("noise_block"):
+        if (block := backbone.get("noise_block")) is not None:
             scaling = settings.get("data_preprocessor") or {}
             pixels = {"pixel_mean": scaling.get("mean", [0]), "pixel_std": scaling.get("std", [1])}
-            backbone = {**backbone, "noise_block": {**pixels, **block}}
+            kind = _NOISY.get(backbone["type"], backbone["type"])
+            backbone = {**backbone, "type": kind, "noise_block": {**pixels, **block}}
         super().__init__(backbone=backbone, **settings)
         self.pretrained, self.fast = pretrained, fast
         self._noise_blocks = [m for m in self.modules() if isinstance(m, NoiseBlock)]

@@ -15,8 +15,7 @@ from mmengine.config import ConfigDict
 from torch import Tensor, nn
 
 from mmdet_nan.errors import InputError
-from mmdet_nan.models.adversary import NoiseAdversary
-from mmdet_nan.noise.model import deviation, perturb, unit_noise
+from mmdet_nan.models.adversary import Adversary
 
 # These heads compute their box loss in their own way. Once `type` has been changed, a setting
 # that only they have is what gives them away.
@@ -54,7 +53,9 @@ class NANRoIHead(BaseRoIHead):
     `loss_noised_bbox`) and L_adv (`loss_adv`).
 
     Args:
-        noise: Settings of the `NoiseAdversary`, such as `distribution`, `gamma` and `budget`.
+        noise: Settings of the `NoiseAdversary`, such as `distribution`, `gamma` and `budget`,
+            or of another `Adversary` that their `type` names.
+        divergence_weight: The factor on L_adv.
         wraps: The head's type. By default it follows from the settings.
     """
 
@@ -68,16 +69,27 @@ class NANRoIHead(BaseRoIHead):
         return super().__new__(heads[wraps])
 
     def __init__(
-        self, noise: dict[str, Any] | None = None, wraps: str | None = None, **settings: Any
+        self,
+        noise: dict[str, Any] | None = None,
+        divergence_weight: float = 1.0,
+        wraps: str | None = None,
+        **settings: Any,
     ) -> None:
         super().__init__(**settings)
+        self.divergence_weight = divergence_weight
         for head in _stages(self.bbox_head):
             usual = type(head).loss is BBoxHead.loss
             if not usual or head.custom_activation:
                 name = type(head.loss_cls if usual else head).__name__
                 raise InputError(f"NANRoIHead needs BBoxHead's usual loss, which {name} replaces.")
         self.noise_adversaries: Any = nn.ModuleList(
-            NoiseAdversary(each.out_channels, each.roi_layers[0].output_size, **(noise or {}))
+            MODELS.build(
+                {"type": "NoiseAdversary", **(noise or {})},
+                default_args={
+                    "in_channels": each.out_channels,
+                    "size": each.roi_layers[0].output_size,
+                },
+            )
             for each in _stages(self.bbox_roi_extractor)
         )
 
@@ -85,7 +97,7 @@ class NANRoIHead(BaseRoIHead):
         self,
         x: tuple[Tensor, ...],
         sampled: list[SamplingResult],
-        adversary: NoiseAdversary,
+        adversary: Adversary,
         extractor: Any,
         head: BBoxHead,
         train_cfg: ConfigDict,
@@ -93,16 +105,15 @@ class NANRoIHead(BaseRoIHead):
         """Eq. 4 for one box head. All that is returned beside the losses is from the clean RoIs."""
         rois = bbox2roi([image.priors for image in sampled])
         clean = extractor(x[: extractor.num_inputs], rois)
-        sigma = deviation(adversary(clean)).view(-1, 1, 1, 1).to(clean.dtype)
-        noised = perturb(clean, sigma * unit_noise(clean, adversary.distribution), adversary.gamma)
-
-        features = torch.cat([clean, noised])
+        features = torch.cat([clean, adversary.attack(clean)])
         if self.with_shared_head:
             features = self.shared_head(features)
         scores, deltas = head(features)
         targets = head.get_targets(sampled, train_cfg)
+        losses = _losses(head, scores, deltas, rois, targets) | adversary.statistics("nan")
+        losses["loss_adv"] = self.divergence_weight * divergence(*scores.tensor_split(2))
         return {
-            "loss_bbox": _losses(head, scores, deltas, rois, targets) | adversary.statistics("nan"),
+            "loss_bbox": losses,
             "cls_score": scores[: len(rois)],
             "bbox_pred": deltas[: len(rois)],
             "bbox_feats": features[: len(rois)],
@@ -138,7 +149,7 @@ class CascadeNANRoIHead(NANRoIHead, CascadeRoIHead):
 def _losses(
     head: BBoxHead, scores: Tensor, deltas: Tensor, rois: Tensor, targets: tuple[Tensor, ...]
 ) -> dict[str, Tensor]:
-    """L_D, L_P and L_adv, from outputs for the clean RoIs followed by those for the noised ones.
+    """L_D and L_P, from outputs for the clean RoIs followed by those for the noised ones.
 
     The head's loss makes a GPU wait for the host, so it is called once, and averaged here.
     """
@@ -150,8 +161,7 @@ def _losses(
             count = max(len(rois), 1) if name == "loss_bbox" else (label_weights > 0).sum().clamp(1)
             halves = (half.sum() / count for half in values.flatten().tensor_split(2))
             losses[name], losses[name.replace("loss", "loss_noised")] = halves
-    clean, noised = scores.tensor_split(2)
-    return losses | {"loss_adv": divergence(clean, noised), "acc": accuracy(clean, labels)}
+    return losses | {"acc": accuracy(scores[: len(rois)], labels)}
 
 
 def _stages(part: nn.Module) -> list[Any]:

@@ -7,7 +7,7 @@ from scipy import special, stats
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from mmdet_nan.errors import InputError
-from mmdet_nan.models import nan_roi_head
+from mmdet_nan.models import adversary as adversary_module
 from mmdet_nan.models.adversary import share_budget
 from mmdet_nan.models.nan_roi_head import divergence
 
@@ -28,7 +28,7 @@ def test_the_three_losses_match_arithmetic_done_apart(build, batch, losses_of, m
     model = build(fast=False, roi_head__noise={"gamma": 0.5})
     head, seen = model.roi_head, {}
     get_targets = head.bbox_head.get_targets
-    monkeypatch.setattr(nan_roi_head, "unit_noise", lambda x, _: torch.full_like(x, 0.7))
+    monkeypatch.setattr(adversary_module, "unit_noise", lambda x, _: torch.full_like(x, 0.7))
     head.bbox_roi_extractor.register_forward_hook(lambda *call: seen.update(clean=call[2]))
     head.bbox_head.get_targets = lambda *args: seen.setdefault("targets", get_targets(*args))
     losses = losses_of(model, batch())
