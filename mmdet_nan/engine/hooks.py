@@ -1,10 +1,12 @@
 """The hooks that `SonarRunner` adds to every config."""
 
 import math
+import signal
+import threading
 from typing import Any
 
 from mmengine.hooks import Hook
-from mmengine.runner import Runner
+from mmengine.runner import IterBasedTrainLoop, Runner
 
 from mmdet_nan.datasets.plan import DataPlan
 from mmdet_nan.errors import InputError
@@ -30,6 +32,36 @@ class PlainCheckpointHook(Hook):
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         checkpoint["message_hub"]["log_scalars"] = {}
         checkpoint["message_hub"]["runtime_info"].pop("eta", None)  # A NumPy number.
+
+
+class SaveOnStopHook(Hook):
+    """On Ctrl-C or SIGTERM, finishes the iteration and saves. A second signal stops at once."""
+
+    def __init__(self) -> None:
+        self.stopping = False
+        self.handlers: dict[signal.Signals, Any] = {}
+
+    def before_train(self, runner: Runner) -> None:
+        resumable = isinstance(runner.train_loop, IterBasedTrainLoop)
+        if resumable and threading.current_thread() is threading.main_thread():
+            self.handlers = {
+                s: signal.signal(s, self._ask) for s in (signal.SIGINT, signal.SIGTERM)
+            }
+
+    def after_train_iter(self, runner: Runner, **_: Any) -> None:
+        if self.stopping:
+            runner.save_checkpoint(runner.work_dir, f"iter_{runner.iter + 1}.pth", by_epoch=False)
+            runner.logger.info(f"Saved iteration {runner.iter + 1}. Go on with --resume.")
+            raise KeyboardInterrupt
+
+    def release(self) -> None:
+        """Give the signals back to their handlers."""
+        while self.handlers:
+            signal.signal(*self.handlers.popitem())
+
+    def _ask(self, *_: Any) -> None:
+        self.stopping = True
+        self.release()
 
 
 class LeakHook(Hook):

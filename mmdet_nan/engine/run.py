@@ -110,7 +110,8 @@ class Run:
         """Create the folder and write what is known before training."""
         self.folder.mkdir(parents=True, exist_ok=True)
         self._record_file.write_text(json.dumps(asdict(record), indent=2))
-        self.plan_file.unlink(missing_ok=True)
+        for earlier in (self.plan_file, self.config):  # From a start that saved no checkpoint.
+            earlier.unlink(missing_ok=True)
         if plan:
             plan.save(self.plan_file)
 

@@ -15,7 +15,7 @@ from mmengine.runner import CheckpointLoader, Runner
 
 from mmdet_nan.engine.binding import bind_own_data
 from mmdet_nan.engine.checkpoints import load_weights
-from mmdet_nan.engine.hooks import FiniteLossHook, LeakHook, PlainCheckpointHook
+from mmdet_nan.engine.hooks import FiniteLossHook, LeakHook, PlainCheckpointHook, SaveOnStopHook
 from mmdet_nan.engine.run import CONFIG_FILE
 
 
@@ -35,6 +35,13 @@ class SonarRunner(Runner):
         """Build the runner. Under mmdet's own scripts, the classes are read from the data here."""
         bind_own_data(cfg)
         return super().from_cfg(cfg)
+
+    def train(self) -> Any:
+        self.register_hook(stopper := SaveOnStopHook(), "LOWEST")
+        try:
+            return super().train()
+        finally:
+            stopper.release()
 
     @property
     def detector(self) -> Any:
@@ -66,7 +73,9 @@ class SonarRunner(Runner):
 
     @master_only
     def dump_config(self) -> None:
-        self.cfg.dump(Path(self.work_dir) / CONFIG_FILE)
+        """Never over an earlier config: that of a run being resumed, or tested into its folder."""
+        if not (path := Path(self.work_dir) / CONFIG_FILE).exists():
+            self.cfg.dump(path)
 
     @master_only
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **settings: Any) -> None:

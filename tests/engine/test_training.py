@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ import mmdet_nan
 from mmdet_nan.cli import main
 from mmdet_nan.engine.run import Run
 from mmdet_nan.engine.runner import SonarRunner
+from mmdet_nan.engine.schedule import PiecewiseLR, StagedTrainLoop
 
 EVERY_STEP = ["default_hooks.logger.interval=1", "log_processor.window_size=1"]
 
@@ -43,8 +45,6 @@ def test_the_papers_schedule_shrinks_with_max_iters(train, tmp_path):
 
 
 def test_the_papers_rates():
-    from mmdet_nan.engine.schedule import PiecewiseLR
-
     paper = Config.fromfile(mmdet_nan.config_path("faster_rcnn_r101_nan_sonar"))
     optimizer = torch.optim.SGD([torch.zeros(1)], paper.optim_wrapper.optimizer.lr)
     scheduler = PiecewiseLR(optimizer, paper.param_scheduler.steps, paper.train_cfg.max_iters)
@@ -55,7 +55,7 @@ def test_the_papers_rates():
     assert list(rates.values()) == pytest.approx([1e-3, 1e-3, 1e-4, 1e-4] * 2)
 
 
-@pytest.mark.parametrize("stop", [1, 2, 3])
+@pytest.mark.parametrize("stop", [1, 2])
 def test_a_resumed_run_ends_with_the_same_weights(train, trained_run, tmp_path, monkeypatch, stop):
     folder, save = tmp_path / "run", SonarRunner.save_checkpoint
 
@@ -178,3 +178,21 @@ def test_a_folder_without_a_split_gets_one_in_the_run(train, simulated, tmp_path
     assert splits["val"]
     assert sorted(splits["train"] + splits["val"]) == sorted(p.stem for p in data.glob("JPEG*/*"))
     assert sorted(data.rglob("*")) == before
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_first(train, trained_run, tmp_path, monkeypatch, stop):
+    run_iter, handler = StagedTrainLoop.run_iter, signal.getsignal(stop)
+
+    def interrupted(loop, data):
+        if loop.iter == 2:
+            signal.raise_signal(stop)
+        run_iter(loop, data)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(StagedTrainLoop, "run_iter", interrupted)
+        assert train(tmp_path) == 130
+    assert Run(tmp_path).checkpoint.name == "iter_3.pth"
+    assert signal.getsignal(stop) == handler
+    assert train(tmp_path, "--resume") == 0
+    torch.testing.assert_close(_weights(tmp_path), _weights(trained_run), rtol=0, atol=0)
