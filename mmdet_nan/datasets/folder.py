@@ -12,7 +12,7 @@ from mmdet_nan.datasets.formats import coco, voc, yolo
 from mmdet_nan.datasets.formats.labels import Labels
 from mmdet_nan.datasets.images import ImageError, read_header
 from mmdet_nan.datasets.options import DataOptions
-from mmdet_nan.datasets.records import DataError, Problem, Record, name_key
+from mmdet_nan.datasets.records import DataError, Problem, Record, name_key, tidy
 from mmdet_nan.datasets.split_lists import in_other_splits, read_lists, splits_by_place
 from mmdet_nan.errors import InputError
 
@@ -104,8 +104,10 @@ class Folder:
         if folds := [f for f in lists.glob("fold*") if f.is_dir()]:
             raise InputError(f"{lists} holds folds. Name one, such as {min(folds)}.")
         splits, problems = read_lists(listing, ImageIndex(self.ids))
-        if not splits and not problems:
-            raise InputError(f"{lists} has no train.txt. `mmdet-nan split` writes one.")
+        if not splits and not any(problem.fatal for problem in problems):
+            raise InputError(
+                f"{lists} has no train.txt that lists images. `mmdet-nan split` writes one."
+            )
         faults = [problem._replace(file=str(lists / problem.file)) for problem in problems]
         return _with_splits(replace(self, problems=self.problems + faults), splits)
 
@@ -221,9 +223,9 @@ def _usable(splits: dict[str, list[str]], ids: Collection[str]) -> dict[str, lis
 def _settle_names(folder: Folder, options: DataOptions) -> Folder:
     """Rename and leave out classes, and give each the spelling that most of its boxes have."""
     uses = Counter(box.name for record in folder.records.values() for box in record.boxes)
-    spelling = {name_key(name): name for name in sorted(uses, key=lambda n: (uses[n], n))}
+    spelling = {name_key(name): tidy(name) for name in sorted(uses, key=lambda n: (uses[n], n))}
     unused = [name for name in options.rename if name_key(name) not in spelling]
-    spelling |= {name_key(new): new.strip() for new in options.rename.values()}
+    spelling |= {name_key(new): tidy(new) for new in options.rename.values()}
     unused += [name for name in options.leave_out if name_key(name) not in spelling]
     renamed = {name_key(old): name_key(new) for old, new in options.rename.items()}
     left_out = set(map(name_key, options.leave_out))
@@ -238,4 +240,6 @@ def _settle_names(folder: Folder, options: DataOptions) -> Folder:
             for id_, r in records.items()
         }
     notes = [f"No box has the class {name!r}, so it is not renamed or left out." for name in unused]
+    if folder.label_format == "yolo" and final and all(map(str.isdigit, final.values())):
+        notes.append("The classes have only numbers. Name them in data.yaml or with --rename.")
     return replace(folder, records=records, notes=folder.notes + notes)

@@ -20,7 +20,7 @@ def read_groups(path: Path, folder: Folder) -> tuple[dict[str, str], list[str]]:
     """
     text = read_text(path)
     delimiter = max(",;\t|", key=text.count)
-    reader = csv.reader(text.splitlines(), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(text.splitlines(True), delimiter=delimiter, skipinitialspace=True)
     rows = [(reader.line_num, cells) for row in reader if any(cells := list(map(_plain, row)))]
     image_column, group_column, rows = _columns(path, rows)
     index, unknown = ImageIndex(folder.ids), []

@@ -2,7 +2,6 @@
 
 import math
 import struct
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,6 +40,7 @@ class Header(NamedTuple):
     width: int
     height: int
     orientation: int
+    is_tiff: bool
 
     @property
     def turn(self) -> tuple[bool, bool, bool]:
@@ -63,36 +63,25 @@ def read_header(path: str | Path) -> Header:
         file.seek(0)
         if is_tiff:  # Pillow does not open float colour or 64-bit TIFF.
             page = tifffile.TiffFile(file).pages.first
-            size, orientation = (page.imagewidth, page.imagelength), page.tags.valueof(274)
+            width, height = page.imagewidth, page.imagelength
+            orientation = page.tags.valueof("Orientation")
         else:
             image = Image.open(file)
+            width, height = image.size
             # PNG's own getexif decodes the whole image.
             exif = Image.Image.getexif(image) if "exif" in image.info else Image.Exif()
-            size, orientation = image.size, exif.get(ExifTags.Base.Orientation)
-    if math.prod(size) > MAX_PIXELS:
+            orientation = exif.get(ExifTags.Base.Orientation)
+    if width * height > MAX_PIXELS:
         raise ImageError(path, _TOO_LARGE)
-    return Header(*size, int(orientation) if orientation in range(1, 9) else 1)
+    return Header(width, height, int(orientation) if orientation in range(1, 9) else 1, is_tiff)
 
 
 def read_image(path: str | Path) -> np.ndarray:
     """Return the upright image as uint8 BGR, (H, W, 3). See `to_eight_bit` for the scaling."""
     header = read_header(path)
     with _naming_faults(path):
-        data = Path(path).read_bytes()
-        if data.startswith(b"\xff\xd8"):
-            # OpenCV pads a truncated JPEG with grey; Pillow refuses it.
-            with Image.open(path) as image:
-                pixels = cv2.cvtColor(np.asarray(image.convert("RGB")), cv2.COLOR_RGB2BGR)
-        else:
-            decoded = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-            if decoded is None:
-                raise ValueError("its pixels are damaged or cut short")
-            pixels = to_eight_bit(decoded)
-    if data[:4] in _TIFF_SIGNATURES:  # OpenCV sets TIFF upright itself, whatever the flags.
-        return pixels
-    transpose, mirror_x, mirror_y = header.turn
-    pixels = pixels.swapaxes(0, 1) if transpose else pixels
-    return np.ascontiguousarray(pixels[:: -1 if mirror_y else 1, :: -1 if mirror_x else 1])
+        pixels = _decode_tiff(path, header) if header.is_tiff else _decode(path, header)
+    return to_eight_bit(pixels)
 
 
 def to_eight_bit(array: np.ndarray) -> np.ndarray:
@@ -117,6 +106,45 @@ def to_eight_bit(array: np.ndarray) -> np.ndarray:
 def write_image(path: Path, image: np.ndarray) -> None:
     """Write BGR or grey pixels in the format that the suffix names, to a path in any script."""
     path.write_bytes(cv2.imencode(path.suffix, image)[1].tobytes())
+
+
+def _decode(path: str | Path, header: Header) -> np.ndarray:
+    """Pillow refuses a truncated JPEG, which OpenCV pads; only OpenCV keeps 16-bit colour."""
+    with Image.open(path) as image:
+        is_png = image.format == "PNG"
+        return _upright(_by_opencv(path) if is_png else _by_pillow(image), header)
+
+
+def _decode_tiff(path: str | Path, header: Header) -> np.ndarray:
+    """OpenCV darkens 8-bit TIFF by its alpha and scrambles deep TIFF that is stored by plane.
+
+    It and Pillow set a TIFF upright themselves, and know compressions that tifffile lacks.
+    """
+    with tifffile.TiffFile(path) as tiff:
+        page = tiff.pages.first
+        if page.bitspersample <= 8:
+            with Image.open(path) as image:
+                return _by_pillow(image)
+        if page.axes == "SYX" or page.samplesperpixel == 2:
+            bands = np.moveaxis(page.asarray(), page.axes.index("S"), 2)
+            return _upright(bands[..., 2::-1] if bands.shape[2] > 2 else bands, header)
+    return _by_opencv(path)
+
+
+def _by_pillow(image: Image.Image) -> np.ndarray:
+    return cv2.cvtColor(np.asarray(image.convert("RGB")), cv2.COLOR_RGB2BGR)
+
+
+def _by_opencv(path: str | Path) -> np.ndarray:
+    if (pixels := cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)) is None:
+        raise ValueError("its pixels are damaged or cut short")
+    return pixels
+
+
+def _upright(pixels: np.ndarray, header: Header) -> np.ndarray:
+    transpose, mirror_x, mirror_y = header.turn
+    pixels = pixels.swapaxes(0, 1) if transpose else pixels
+    return pixels[:: -1 if mirror_y else 1, :: -1 if mirror_x else 1]
 
 
 def _scale(pixels: np.ndarray) -> np.ndarray:
@@ -146,7 +174,3 @@ def _naming_faults(path: str | Path) -> Iterator[None]:
     except (OSError, ValueError, IndexError, SyntaxError, struct.error, cv2.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise ImageError(path, f"cannot be read: {cause}") from error
-
-
-# MAX_PIXELS is the limit here; Pillow starts to warn well below it.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)

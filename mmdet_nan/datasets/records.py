@@ -1,5 +1,6 @@
 """What every reader yields. Nothing past the readers knows the format of a folder."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from typing import NamedTuple
 from mmdet_nan.errors import InputError
 
 LISTED_PROBLEMS = 20
+
+_SPACES = re.compile(r"[\s\x00-\x1f]+")
 
 
 class Box(NamedTuple):
@@ -79,6 +82,11 @@ class DataError(InputError):
         super().__init__("\n".join([f"{root} cannot be used as it is:", *lines, ways_out]))
 
 
+def tidy(name: str) -> str:
+    """Return a name with single plain spaces inside and none outside. Controls count as spaces."""
+    return _SPACES.sub(" ", unicodedata.normalize("NFC", name)).strip()
+
+
 def name_key(name: str) -> str:
-    """Return what names share that differ only in case, outer spaces or Unicode composition."""
-    return unicodedata.normalize("NFC", name.strip()).casefold()
+    """Return what names share that differ only in case, spacing or Unicode composition."""
+    return tidy(name).casefold()

@@ -19,7 +19,9 @@ def read_lists(listing: Listing, index: ImageIndex) -> tuple[dict[str, list[str]
     splits: dict[str, dict[str, None]] = defaultdict(dict)
     problems = []
     for file, split in _list_files(listing, index).items():
-        for number, line in enumerate(read_text(listing.root / file).splitlines(), 1):
+        if not (text := read_text(listing.root / file)).strip():
+            problems.append(Problem(file, "lists no image", fatal=False))
+        for number, line in enumerate(text.splitlines(), 1):
             if not (name := line.strip()) or (name.startswith("#") and not index.find(name)):
                 continue
             near = f"{file.rpartition('/')[0]}/{split}/"
