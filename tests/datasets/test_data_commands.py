@@ -58,7 +58,8 @@ def test_check_fails_where_training_would(make, cli):
 
 def test_the_contact_sheet_shows_boxes_and_overwrites_nothing(make, cli, tmp_path):
     make.example("a", ("ship", 10, 5, 30, 15), pixels=np.zeros((20, 40), np.uint8))
-    assert cli("check", make.root, "--sheet", sheet := tmp_path / "sheet.png")[0] == 0
+    sheet = tmp_path / "sheet.png"
+    assert cli("check", make.root, "--sheet", sheet)[0] == 0
     assert np.ptp(read_image(sheet), axis=2).any()
     assert cli("check", make.root, "--sheet", sheet)[0] == 1
 
@@ -99,10 +100,9 @@ def test_folds_validate_every_image_once_and_keep_groups(make, other, cli, tmp_p
 def test_written_crops_are_those_served_on_the_fly(make, cli, tmp_path):
     make.ships("abc")
     make.lists(train="ab", val="c")
-    assert (
-        cli("split", make.root, "--out", out := tmp_path / "o", "--crops", 2, "--keep-split")[0]
+    out = tmp_path / "out"
+    assert cli("split", make.root, "--out", out, "--crops", 2, "--keep-split")[0]
         == 0
-    )
     plan, written = plan_data(out, DataOptions()), read_folder(out, DataOptions()).records
     assert plan.splits["val"] == ["c_crop00", "c_crop01"]
     assert len(set(plan.scenes.values())) == 3

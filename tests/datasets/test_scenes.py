@@ -53,6 +53,14 @@ def test_video_frames_are_joined_but_not_by_their_fan_and_grid(make):
     assert pairs_in(frames) == {(n, n + 1) for n in range(0, 12, 2)}
 
 
+def test_one_kind_of_object_on_different_ground_is_not_one_scene(make):
+    thing = np.where(make.seabed(80, 80) > 128, 255, 0)
+    images = [make.seabed() // 4 + 60 for _ in range(4)]
+    for n, image in enumerate(images):
+        image[20 * n : 20 * n + 80, 30 * n : 30 * n + 80] = thing
+    assert not pairs_in(images)
+
+
 def test_blank_and_tiny_images_stay_apart(make):
     shapes = [(1, 1), (3, 900), (100, 100), (100, 100)]
     assert not pairs_in([np.full(shape, 40 * n, np.uint8) for n, shape in enumerate(shapes)])

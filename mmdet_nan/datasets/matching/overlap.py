@@ -1,5 +1,7 @@
 """Deciding whether two images show the same ground: align them, then compare their detail."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -9,7 +11,21 @@ from mmdet_nan.datasets.matching.views import NEGATIVES, VARIANTS, View, local_m
 CORRELATION = 0.4
 CORRELATION_WITH_FEATURES = 0.25
 MANY_FEATURES = 7
+MIN_SPREAD = 0.17
 MIN_OVERLAP_PIXELS = 1000
+
+
+class Agreement(NamedTuple):
+    """How well the detail of two aligned images correlates.
+
+    Attributes:
+        overall: Over the whole overlap, where a bright object weighs most.
+        spread: The median over small windows, times the share of the smaller image that overlaps.
+            It stays low for two tyres, or two aircraft of one type, that lie on different ground.
+    """
+
+    overall: float = 0
+    spread: float = 0
 
 
 def same_after_warp(a: View, b: View, variant: int) -> bool:
@@ -25,7 +41,8 @@ def same_after_warp(a: View, b: View, variant: int) -> bool:
     if not (least > 0.2 and most < min(5, 2.5 * least)):
         return False
     needed = CORRELATION_WITH_FEATURES if inliers.sum() >= MANY_FEATURES else CORRELATION
-    return _correlation(a.grey, b.grey, warp) * (-1 if variant in NEGATIVES else 1) > needed
+    overall, spread = _agreement(a.grey, b.grey, warp, -1 if variant in NEGATIVES else 1)
+    return overall > needed and spread > MIN_SPREAD
 
 
 def same_after_shift(a: View, b: View) -> bool:
@@ -37,7 +54,7 @@ def same_after_shift(a: View, b: View) -> bool:
     padded = np.pad(second, reach)
     *_, (x, y) = cv2.minMaxLoc(cv2.matchTemplate(padded, first, cv2.TM_CCORR))
     shift = np.array([[1, 0, x - reach], [0, 1, y - reach]], np.float64)
-    return _correlation(a.grey, b.grey, shift) > CORRELATION
+    return _agreement(a.grey, b.grey, shift).overall > CORRELATION
 
 
 def _matches(a: View, b: View, variant: int) -> np.ndarray:
@@ -52,17 +69,22 @@ def _matches(a: View, b: View, variant: int) -> np.ndarray:
     return np.unique(np.hstack([a.points[clear], b.points[nearest[clear]]]), axis=0)
 
 
-def _correlation(a: np.ndarray, b: np.ndarray, warp: np.ndarray) -> float:
-    """Correlate the detail of two thumbnails where both are live, at the coarser one's scale."""
-    if abs(np.linalg.det(warp[:, :2])) > 1:
-        a, b, warp = b, a, cv2.invertAffineTransform(warp)
+def _agreement(a: np.ndarray, b: np.ndarray, warp: np.ndarray, sign: int = 1) -> Agreement:
+    """Compare two thumbnails where both are live, at the coarser one's scale."""
+    if (growth := abs(np.linalg.det(warp[:, :2]))) > 1:
+        a, b, warp, growth = b, a, cv2.invertAffineTransform(warp), 1 / growth
     size = b.shape[::-1]
     both = cv2.warpAffine(a, warp, size, flags=cv2.INTER_NEAREST).astype(bool) & b.astype(bool)
     both = cv2.erode(both.astype(np.uint8), np.ones((3, 3), np.uint8))
     if both.sum() < MIN_OVERLAP_PIXELS:
-        return 0
-    x, y = _detail(cv2.warpAffine(a, warp, size) * both), _detail(b * both)
-    return float((x * y).sum() / max(np.linalg.norm(x) * np.linalg.norm(y), 1e-6))
+        return Agreement()
+    x, y = _detail(cv2.warpAffine(a, warp, size) * both), sign * _detail(b * both)
+    xy, xx, yy = (cv2.blur(product, (21, 21))[both > 0] for product in (x * y, x * x, y * y))
+    share = both.sum() / min(np.count_nonzero(a) * growth, np.count_nonzero(b))
+    return Agreement(
+        overall=float((x * y).sum() / max(np.linalg.norm(x) * np.linalg.norm(y), 1e-6)),
+        spread=float(np.median(xy / np.sqrt((xx * yy).clip(min=1e-6))) * share),
+    )
 
 
 def _detail(grey: np.ndarray) -> np.ndarray:
