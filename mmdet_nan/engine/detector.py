@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from mmcv.transforms import Compose
 from mmdet.registry import MODELS, TRANSFORMS
+from mmengine.config import Config
 from mmengine.dataset import pseudo_collate
 from mmengine.device import get_device
 from mmengine.model import revert_sync_batchnorm
@@ -24,8 +25,22 @@ from mmdet_nan.evaluation.matching import Detections
 _LOADING = ("LoadImageFromFile", "ToEightBit", "LoadAnnotations")
 
 
+def preparation(cfg: Config) -> list[dict[str, Any]]:
+    """Return the steps of the test pipeline that turn 8-bit pixels into the model's input.
+
+    Noise that a config adds for testing is left out, as it has no place on a survey's images.
+    """
+    steps = next(part["pipeline"] for part in sections(cfg.test_dataloader) if "pipeline" in part)
+    with DefaultScope.overwrite_default_scope("mmdet"):
+        return [
+            step
+            for step in steps
+            if step["type"] not in _LOADING and not isinstance(TRANSFORMS.build(step), Noise)
+        ]
+
+
 class Detector:
-    """Finds objects in images.
+    """Finds objects in one look at an image, as `test` does. `Surveyor` tiles large ones.
 
     Example:
         >>> detector = Detector("work_dirs/wrecks")
@@ -37,6 +52,7 @@ class Detector:
 
     Attributes:
         classes: The name of each label.
+        record: That of the run which the checkpoint lies in, if any.
     """
 
     def __init__(
@@ -50,16 +66,12 @@ class Detector:
         if trained.classes is None:
             raise InputError(f"{trained.checkpoint} does not name its classes.")
         self.classes = trained.classes
-        steps = next(s for s in sections(trained.cfg.test_dataloader) if "pipeline" in s)[
-            "pipeline"
-        ]
+        self.record = trained.run.record if trained.run else None
         with DefaultScope.overwrite_default_scope("mmdet"):
             model = revert_sync_batchnorm(MODELS.build(trained.cfg.model))
-            built = [TRANSFORMS.build(step) for step in steps if step["type"] not in _LOADING]
+            self._prepare = Compose([TRANSFORMS.build(s) for s in preparation(trained.cfg)])
         load_weights(model, trained.content, trained.checkpoint)
         self.model = model.to(device or get_device()).eval()
-        # Noise that a config adds for testing has no place on a survey's images.
-        self._prepare = Compose([step for step in built if not isinstance(step, Noise)])
 
     @torch.no_grad()
     def __call__(self, image: str | Path | np.ndarray, min_score: float = 0.0) -> Detections:
