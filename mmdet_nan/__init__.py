@@ -27,7 +27,7 @@ compat.install(
         "mmdet_nan.datasets.sonar_transforms",
     ],
     METRICS=["mmdet_nan.evaluation.metric"],
-    LOOPS=["mmdet_nan.engine.schedule"],
+    LOOPS=["mmdet_nan.engine.schedule", "mmdet_nan.evaluation.sweep.loop"],
     PARAM_SCHEDULERS=["mmdet_nan.engine.schedule"],
     RUNNERS=["mmdet_nan.engine.runner"],
 )

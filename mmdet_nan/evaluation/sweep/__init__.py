@@ -1,0 +1,1 @@
+"""Running detectors over kinds and levels of noise."""

@@ -1,0 +1,115 @@
+"""The sweep as an mmengine test loop."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from tempfile import gettempdir
+from typing import Any
+
+import torch
+from mmdet.registry import LOOPS
+from mmengine.dist import barrier, broadcast_object_list, is_main_process
+from mmengine.runner import Runner, TestLoop, autocast
+from torch.utils.data import DataLoader
+from tqdm import tqdm
+
+from mmdet_nan.evaluation.metric import read_sample
+from mmdet_nan.evaluation.report.writing import write_report
+from mmdet_nan.evaluation.sweep.pictures import picture
+from mmdet_nan.evaluation.sweep.pipeline import ForkedDataset
+from mmdet_nan.evaluation.sweep.protocol import Condition, Protocol
+from mmdet_nan.evaluation.sweep.store import Key, Prediction, Store
+from mmdet_nan.evaluation.sweep.swept import Swept, describe
+
+
+@LOOPS.register_module()
+class SweepLoop(TestLoop):
+    """Tests under every condition, in the batches of a plain test, and writes the report.
+
+    Its metrics are `sweep/<condition>`, each an mAP.
+
+    Args:
+        out: The sweep's folder. By default the work dir, or work_dirs/sweep if that is temporary.
+        name: Of the model in the report. By default that of the checkpoint's folder.
+        report: False only fills the store, for a caller that reports on several models.
+        protocol: The fields of `Protocol`.
+    """
+
+    swept: Swept
+
+    def __init__(
+        self,
+        runner: Runner,
+        dataloader: DataLoader | dict,
+        evaluator: Any,
+        fp16: bool = False,
+        out: str | None = None,
+        name: str | None = None,
+        report: bool = True,
+        **protocol: Any,
+    ) -> None:
+        super().__init__(runner, dataloader, [], fp16)  # The config's metrics are not used.
+        temporary = Path(runner.work_dir).match(f"{gettempdir()}/tmp????????")
+        self.out = Path(out or ("work_dirs/sweep" if temporary else runner.work_dir))
+        self.name = name or Path(runner.cfg.get("load_from") or "model/_").resolve().parent.name
+        self.report, self.protocol = report, Protocol(**protocol)
+        self.forked = ForkedDataset(self.dataloader.dataset, self.protocol)
+
+    def run(self) -> dict[str, float]:
+        runner = self.runner
+        runner.call_hook("before_test")
+        runner.call_hook("before_test_epoch")
+        runner.model.eval()
+        self.swept = describe(runner, self.dataloader.dataset, self.forked.size)
+        with closing(Store(self.out)) as store:
+            self._predict_missing(store)
+        barrier()
+        shared: list[dict[str, float]] = [{}]
+        if self.report and is_main_process():
+            [result] = write_report({self.name: [self.swept]}, self.protocol, self.out).models
+            shared = [{f"sweep/{c}": score.mean.value for c, score in result.scores.items()}]
+            runner.logger.info(f"Report: {self.out / 'report.html'}")
+        broadcast_object_list(shared)
+        runner.call_hook("after_test_epoch", metrics=shared[0])
+        runner.call_hook("after_test")
+        return shared[0]
+
+    def _predict_missing(self, store: Store) -> None:
+        batches, conditions = list(self.dataloader.batch_sampler), self.protocol.conditions
+
+        def missing(indices: Sequence[int]) -> list[Condition]:
+            return [
+                condition
+                for condition in conditions
+                if not all(store.has(self._key(i, condition), self._shown(i)) for i in indices)
+            ]
+
+        total = sum(map(len, batches)) * len(conditions)
+        done = total - sum(len(indices) * len(missing(indices)) for indices in batches)
+        jobs = ((indices, left) for indices in batches if (left := missing(indices)))
+        workers = self.dataloader.num_workers
+        loader = DataLoader(self.forked, None, sampler=jobs, num_workers=workers, collate_fn=tuple)
+        quiet = done == total or not is_main_process()
+        with tqdm(desc=self.name, total=total, initial=done, unit="image", disable=quiet) as bar:
+            for indices, noised in loader:
+                store.add(row for item in noised.items() for row in self._predict(indices, *item))
+                bar.update(len(indices) * len(noised))
+
+    def _predict(
+        self, indices: Sequence[int], condition: Condition, batch: dict
+    ) -> Iterator[tuple[Key, Prediction]]:
+        with torch.no_grad(), autocast(enabled=self.fp16):
+            samples = self.runner.model.test_step(batch)
+        classes = self.swept.classes
+        for index, pixels, sample in zip(indices, batch["inputs"], samples, strict=True):
+            found, scale = read_sample(sample.to_dict(), len(classes)), sample.get("scale_factor")
+            shown = (
+                picture(pixels, scale or (1, 1), *found, classes) if self._shown(index) else None
+            )
+            yield self._key(index, condition), Prediction(*found, shown)
+
+    def _key(self, index: int, condition: Condition) -> Key:
+        return Key(self.swept.key, self.protocol.transform(condition), self.swept.images[index].key)
+
+    def _shown(self, index: int) -> bool:
+        return index in self.swept.examples
