@@ -101,8 +101,7 @@ def test_written_crops_are_those_served_on_the_fly(make, cli, tmp_path):
     make.ships("abc")
     make.lists(train="ab", val="c")
     out = tmp_path / "out"
-    assert cli("split", make.root, "--out", out, "--crops", 2, "--keep-split")[0]
-        == 0
+    assert cli("split", make.root, "--out", out, "--crops", 2, "--keep-split")[0] == 0
     plan, written = plan_data(out, DataOptions()), read_folder(out, DataOptions()).records
     assert plan.splits["val"] == ["c_crop00", "c_crop01"]
     assert len(set(plan.scenes.values())) == 3
