@@ -4,6 +4,7 @@ import math
 import zlib
 from collections.abc import Callable, Sequence
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 from mmcv.transforms import BaseTransform
@@ -103,14 +104,8 @@ class SpeckleNoise(Noise):
 
     draw = staticmethod(pixels.speckle)
 
-    def __init__(
-        self,
-        variance: Level = 0.5,
-        prob: float = 1.0,
-        per_channel: bool = False,
-        seed: int | None = None,
-    ) -> None:
-        super().__init__(variance, prob, per_channel, seed)
+    def __init__(self, variance: Level = 0.5, **settings: Any) -> None:
+        super().__init__(variance, **settings)
 
 
 @TRANSFORMS.register_module()
@@ -119,14 +114,8 @@ class GaussianNoise(Noise):
 
     draw = staticmethod(pixels.gaussian)
 
-    def __init__(
-        self,
-        variance: Level = 0.1,
-        prob: float = 1.0,
-        per_channel: bool = False,
-        seed: int | None = None,
-    ) -> None:
-        super().__init__(variance, prob, per_channel, seed)
+    def __init__(self, variance: Level = 0.1, **settings: Any) -> None:
+        super().__init__(variance, **settings)
 
 
 @TRANSFORMS.register_module()
@@ -135,14 +124,8 @@ class PoissonNoise(Noise):
 
     draw = staticmethod(pixels.poisson)
 
-    def __init__(
-        self,
-        scale: Level = 1.0,
-        prob: float = 1.0,
-        per_channel: bool = False,
-        seed: int | None = None,
-    ) -> None:
-        super().__init__(scale, prob, per_channel, seed)
+    def __init__(self, scale: Level = 1.0, **settings: Any) -> None:
+        super().__init__(scale, **settings)
 
 
 @TRANSFORMS.register_module()
@@ -152,11 +135,5 @@ class SaltPepperNoise(Noise):
     draw = staticmethod(pixels.salt_pepper)
     highest_level = 1
 
-    def __init__(
-        self,
-        amount: Level = 0.1,
-        prob: float = 1.0,
-        per_channel: bool = False,
-        seed: int | None = None,
-    ) -> None:
-        super().__init__(amount, prob, per_channel, seed)
+    def __init__(self, amount: Level = 0.1, **settings: Any) -> None:
+        super().__init__(amount, **settings)

@@ -23,7 +23,8 @@ class Estimate(NamedTuple):
         return cls(float(values[0]), float(low), float(high))
 
     def __str__(self) -> str:
-        return f"{self.value:.1f} ({self.low:.1f} to {self.high:.1f})"
+        interval = "" if np.isnan(self.low) else f" ({self.low:.1f} to {self.high:.1f})"
+        return "-" if np.isnan(self.value) else f"{self.value:.1f}{interval}"
 
 
 def scene_classes(scenes: Sequence[str], objects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -35,7 +36,7 @@ def scene_classes(scenes: Sequence[str], objects: np.ndarray) -> tuple[np.ndarra
 
 
 def scene_weights(scenes: Sequence[str], objects: np.ndarray, seed: int) -> np.ndarray:
-    """Draw how often each image counts in each resample, (R, I). One scene gives no resamples.
+    """Draw how often each image counts in each resample, (R, I); none if none could differ.
 
     Scenes are drawn with replacement among those that have the same rarest class. Otherwise a
     rare class would drop out of some resamples, and their mAP would be a mean of other things.
@@ -45,10 +46,10 @@ def scene_weights(scenes: Sequence[str], objects: np.ndarray, seed: int) -> np.n
             classes changes what a scene draws, so models tested on the same scenes are paired.
     """
     numbers, shows = scene_classes(scenes, objects)
-    if len(shows) < 2:
-        return np.empty((0, len(scenes)))
     by_rarity = sorted(shows.T, key=lambda column: (column.sum(), column.tobytes()))
     strata = np.argmax([*by_rarity, np.ones(len(shows))], axis=0)
+    if np.bincount(strata).max() < 2:
+        return np.empty((0, len(scenes)))
     rng, weights = np.random.default_rng(seed), np.empty((RESAMPLES, len(shows)))
     for stratum, count in zip(*np.unique(strata, return_counts=True), strict=True):
         weights[:, strata == stratum] = rng.multinomial(count, [1 / count] * count, RESAMPLES)

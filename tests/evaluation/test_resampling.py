@@ -27,6 +27,6 @@ def test_interval_of_a_share_is_binomial_in_scenes_not_images():
     assert estimate == pytest.approx((30, *binom.interval(0.95, 100, 0.3)), abs=1.1)
 
 
-def test_one_scene_gives_no_interval():
-    weights = scene_weights(["a", "a"], np.ones((2, 1)), seed=0)
+def test_one_scene_of_each_class_gives_no_interval():
+    weights = scene_weights(["a", "a", "b"], np.array([[1, 0], [1, 0], [0, 1]]), seed=0)
     np.testing.assert_equal(tuple(Estimate.of(np.r_[5, weights.sum(1)])), (5, np.nan, np.nan))
