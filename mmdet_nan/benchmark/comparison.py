@@ -7,7 +7,6 @@ import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from copy import deepcopy
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -22,7 +21,8 @@ from mmengine.registry import DefaultScope
 from tqdm import tqdm
 
 from mmdet_nan.benchmark import worker
-from mmdet_nan.engine.config import load_config
+from mmdet_nan.benchmark.probe import input_side
+from mmdet_nan.engine.config import load_config, without_noise
 from mmdet_nan.errors import InputError
 from mmdet_nan.models import vgg
 from mmdet_nan.models.fast.precision import has_bf16
@@ -68,9 +68,8 @@ def _compare(
 ) -> dict[str, Any]:
     if cfg.model.type != "SonarRCNN":
         raise InputError(f"The benchmark compares two-stage detectors, not {cfg.model.type}.")
-    resize = next(s for s in cfg.test_dataloader.dataset.pipeline if s["type"] == "Resize")
     settings = {
-        "size": size or min(resize["scale"]),
+        "size": size or input_side(cfg),
         "batch": batch,
         "threads": torch.get_num_threads(),
     }
@@ -112,7 +111,7 @@ def _compare(
 def _cases(cfg: Config, weights: Path) -> dict[str, dict[str, Any]]:
     """Describe the five sides, which share one file of weights."""
     noisy = cfg.to_dict()["model"] | {"pretrained": None}
-    plain = _without_noise(noisy)
+    plain = without_noise(noisy)
     stock = {k: v for k, v in plain.items() if k not in ("fast", "pretrained")}
     stock["type"] = "TwoStageDetector"
     _save_weights(plain, weights)
@@ -139,17 +138,6 @@ def _cases(cfg: Config, weights: Path) -> dict[str, dict[str, Any]]:
         "stock_predict": case(stock),
         "predict": case(noisy),
     }
-
-
-def _without_noise(model: dict[str, Any]) -> dict[str, Any]:
-    plain = deepcopy(model)
-    backbone, head = plain["backbone"], plain["roi_head"]
-    if backbone.pop("noise_block", None) is not None:
-        backbone["type"] = backbone["type"].removeprefix("Noisy")
-    if head["type"] == "NANRoIHead":
-        head["type"] = "CascadeRoIHead" if "num_stages" in head else "StandardRoIHead"
-        head.pop("noise", None)
-    return plain
 
 
 def _save_weights(model: dict[str, Any], path: Path) -> None:

@@ -27,7 +27,7 @@ def main() -> None:
     import torch
 
     torch.set_num_threads(case["threads"])
-    step = _make_step(case)
+    step = make_step(case)
     about = {"torch": torch.__version__, "compiled_mmcv": hasattr(mmcv._ext, "__file__")}
     print(json.dumps(about), file=replies, flush=True)
     for _ in sys.stdin:
@@ -43,7 +43,8 @@ def main() -> None:
         print(json.dumps({"seconds": seconds, "peak_mb": peak / 2**20}), file=replies, flush=True)
 
 
-def _make_step(case: dict[str, Any]) -> Callable[[], Any]:
+def make_step(case: dict[str, Any]) -> Callable[[], Any]:
+    """Build the case's model. Return a training step if it has an optimiser, else a prediction."""
     import torch
     from mmdet.registry import MODELS
     from mmdet.utils import register_all_modules
@@ -54,9 +55,10 @@ def _make_step(case: dict[str, Any]) -> Callable[[], Any]:
     register_all_modules()
     torch.manual_seed(0)
     model = MODELS.build(ConfigDict(case["model"]))
-    model.load_state_dict(torch.load(case["weights"], weights_only=True), strict=False)
+    if "weights" in case:
+        model.load_state_dict(torch.load(case["weights"], weights_only=True), strict=False)
     model.to(get_device())
-    if not case["optim_wrapper"]:
+    if not case.get("optim_wrapper"):
         model.eval()
         return torch.no_grad()(lambda: model.test_step(_batch(case)))
     model.train()

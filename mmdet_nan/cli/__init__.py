@@ -5,6 +5,7 @@ an exit status. Heavy libraries are imported inside `run`, so that help is insta
 """
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -12,7 +13,19 @@ from importlib import import_module
 from mmdet_nan import __version__, compat
 from mmdet_nan.errors import InputError
 
-VERBS = ("demo", "simulate", "check", "split", "train", "test", "detect", "benchmark")
+VERBS = (
+    "demo",
+    "simulate",
+    "check",
+    "split",
+    "train",
+    "test",
+    "sweep",
+    "study",
+    "detect",
+    "export",
+    "benchmark",
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,6 +41,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         verb_parser.set_defaults(command=verb.run)
         verb.add_arguments(verb_parser)
     args = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack the letters of a class name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         compat.require_libraries()
         return args.command(args) or 0

@@ -5,6 +5,7 @@ import json
 from typing import Any
 
 from mmdet_nan.cli import mim_options
+from mmdet_nan.cli.numbers import count
 
 _CONFIGS = [f"faster_rcnn_{name}_nan_sonar" for name in ("r101", "r18", "vgg16")]
 
@@ -14,9 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--stock-python", metavar="PYTHON", help="an interpreter that has mmdet and compiled mmcv"
     )
-    parser.add_argument("--size", type=_count, help="the images' side (default: the config's)")
-    parser.add_argument("--batch", type=_count, default=1, help="images a step (default: 1)")
-    parser.add_argument("--repeats", type=_count, default=7, help="timed rounds (default: 7)")
+    parser.add_argument("--size", type=count, help="the images' side (default: the config's)")
+    parser.add_argument("--batch", type=count, default=1, help="images a step (default: 1)")
+    parser.add_argument("--repeats", type=count, default=7, help="timed rounds (default: 7)")
     parser.add_argument("--json", action="store_true", help="print every figure as JSON")
     mim_options.add_cfg_options(parser)
 
@@ -48,9 +49,3 @@ def run(args: argparse.Namespace) -> None:
 
 def _pairs(values: dict[str, Any]) -> str:
     return ", ".join(f"{name} {value}" for name, value in values.items())
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text} is not a whole number of 1 or more")
-    return int(text)

@@ -34,10 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="rows of image,group: a group, such as a survey line, is never divided",
     )
     group.add_argument(
-        "--no-scene-search",
-        dest="scene_search",
-        action="store_false",
-        help="do not compare pixels to find images of one scene",
+        "--scene-search",
+        action=argparse.BooleanOptionalAction,
+        help="compare pixels to find images of one scene: always, or never",
     )
     group.add_argument(
         "--label-format", choices=LABEL_FORMATS, help="which labels to read, if there are several"

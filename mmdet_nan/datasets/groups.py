@@ -6,8 +6,8 @@ from pathlib import Path
 from mmdet_nan.datasets.files import ImageIndex, read_text
 from mmdet_nan.datasets.folder import Folder
 from mmdet_nan.datasets.records import name_key
-from mmdet_nan.datasets.voc_writer import FORMULA_STARTS
 from mmdet_nan.errors import InputError
+from mmdet_nan.tables import FORMULA_STARTS
 
 _IMAGE_HEADINGS = {"image", "id", "file", "filename", "image_id"}
 _GROUP_HEADINGS = {"group", "scene"}

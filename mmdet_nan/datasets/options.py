@@ -17,7 +17,8 @@ class DataOptions:
         leave_out: Classes, by old or new name, whose boxes become background.
         skip_bad: Go on without the images that have a fault, instead of stopping.
         groups: A CSV file of image and group. A group, such as a survey line, is never divided.
-        scene_search: Whether to look for images of one scene by their pixels.
+        scene_search: Whether to look for images of one scene by their pixels. By default
+            always before a split is made, and otherwise unless the folder is very large.
         label_format: Which labels to read in a folder that has several kinds.
         exif_boxes: Whether boxes were drawn on the "upright" or the "stored" pixels of an image
             with EXIF rotation, for labels whose stated size does not tell.
@@ -27,7 +28,7 @@ class DataOptions:
     leave_out: list[str] = field(default_factory=list)
     skip_bad: bool = False
     groups: str | None = None
-    scene_search: bool = True
+    scene_search: bool | None = None
     label_format: str | None = None
     exif_boxes: str | None = None
 

@@ -9,7 +9,13 @@ from pathlib import Path
 from mmdet_nan.datasets.folder import Folder, read_folder
 from mmdet_nan.datasets.options import DataOptions
 from mmdet_nan.datasets.records import Record
-from mmdet_nan.datasets.scenes import Grouped, digest, find_scenes, scenes_shared
+from mmdet_nan.datasets.scenes import (
+    Grouped,
+    digest,
+    find_scenes,
+    is_worth_searching,
+    scenes_shared,
+)
 from mmdet_nan.datasets.splitting import split_scenes
 from mmdet_nan.errors import InputError
 
@@ -74,17 +80,24 @@ def plan_data(
         seed: Of the new split that a folder without its own gets.
         split_from: Lists to use instead of the folder's own, as `mmdet-nan split` writes them.
     """
-    return settle_split(open_scenes(root, options, split_from), seed)
+    return settle_split(open_scenes(root, options, split_from, keep_split=True), seed)
 
 
 def open_scenes(
-    root: str | Path, options: DataOptions, split_from: str | Path | None = None
+    root: str | Path,
+    options: DataOptions,
+    split_from: str | Path | None = None,
+    keep_split: bool = False,
 ) -> Grouped:
-    """Read a folder and find its scenes, refusing faults before the search as well as after."""
+    """Read a folder and find its scenes, refusing faults before the search as well as after.
+
+    Args:
+        keep_split: The folder's own split will be used, if it has one.
+    """
     lists = Path(split_from) if split_from else None
     folder = read_folder(root, options, lists)
     folder.refuse_faults(options)
-    grouped = find_scenes(folder, options, lists)
+    grouped = find_scenes(folder, options, lists, not (keep_split and "val" in _with_train(folder)))
     grouped.folder.refuse_faults(options)
     return grouped
 
@@ -195,7 +208,7 @@ def _seen_scenes(
 ) -> list[str]:
     seen = {trained.digests[id_]: id_ for id_ in trained.leaked("train")}
     scenes = {grouped.scenes[id_] for id_, key in grouped.digests.items() if key in seen}
-    if trained_root and options.scene_search:
+    if trained_root and is_worth_searching(len(seen) + len(grouped.digests), options):
         with suppress(InputError):  # The training data have moved.
             files = _files_of(trained, read_folder(trained_root, options))
             scenes |= scenes_shared(grouped, {k: files[i] for k, i in seen.items() if i in files})

@@ -16,6 +16,7 @@ from mmdet_nan.datasets.options import DataOptions
 from mmdet_nan.datasets.voc_writer import SCENES_FILE
 
 DIGEST_BYTES = 2**18
+SEARCH_LIMIT = 2000
 
 # Roboflow names its augmented copies SOURCE_jpg.rf.HASH.
 _ROBOFLOW_COPY = re.compile(r"([^/]+)\.rf\.[0-9a-f]{32}$")
@@ -29,25 +30,40 @@ class Grouped(NamedTuple):
     digests: dict[str, str]
 
 
-def find_scenes(folder: Folder, options: DataOptions, home: Path | None = None) -> Grouped:
+def find_scenes(
+    folder: Folder, options: DataOptions, home: Path | None = None, splitting: bool = False
+) -> Grouped:
     """Join copies of a file, the user's groups, and the scenes that are recorded or else found.
 
     Args:
         home: Where recorded scenes may lie. By default in the folder itself.
+        splitting: A split will be made from the result, so the search is worth any wait.
     """
     table = (home or folder.root) / SCENES_FILE
     recorded = read_groups(table, folder)[0] if table.is_file() else {}
     given, notes = read_groups(Path(options.groups), folder) if options.groups else ({}, [])
     digests = {id_: digest(record.path) for id_, record in folder.records.items()}
     groupings: list[Mapping[str, Hashable]] = [recorded, given, digests]
-    if options.scene_search and not recorded.keys() >= digests.keys():
-        found, damaged = search_scenes({digests[i]: r.path for i, r in folder.records.items()})
-        folder = folder.without({i: damaged[key] for i, key in digests.items() if key in damaged})
-        groupings.append({id_: found[digests[id_]] for id_ in folder.records})
+    if options.scene_search is not False and not recorded.keys() >= digests.keys():
         groupings.append({i: m[1] for i in folder.records if (m := _ROBOFLOW_COPY.search(i))})
+        files = {digests[id_]: record.path for id_, record in folder.records.items()}
+        if splitting or is_worth_searching(len(files), options):
+            found, damaged = search_scenes(files)
+            folder = folder.without({i: damaged[k] for i, k in digests.items() if k in damaged})
+            groupings.append({id_: found[digests[id_]] for id_ in folder.records})
+        else:
+            notes.append(
+                f"With over {SEARCH_LIMIT:,} images, only copies of a file count as one scene, so "
+                "leaks may be missed. --scene-search compares pixels, at about 50 ms an image."
+            )
     scenes = _merge(list(folder.records), groupings)
     folder = replace(folder, notes=folder.notes + notes)
     return Grouped(folder, scenes, {id_: digests[id_] for id_ in scenes})
+
+
+def is_worth_searching(images: int, options: DataOptions) -> bool:
+    """Whether to search this many images for a report on leaks alone."""
+    return images <= SEARCH_LIMIT if options.scene_search is None else options.scene_search
 
 
 def scenes_shared(grouped: Grouped, others: Mapping[str, Path]) -> set[str]:

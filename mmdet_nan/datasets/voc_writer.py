@@ -1,6 +1,5 @@
 """Writing a folder in the standard PASCAL VOC layout."""
 
-import csv
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
@@ -10,9 +9,9 @@ import numpy as np
 from mmdet_nan.datasets.images import write_image
 from mmdet_nan.datasets.records import Box
 from mmdet_nan.errors import InputError
+from mmdet_nan.tables import write_table
 
 SCENES_FILE = "scenes.csv"
-FORMULA_STARTS = ("=", "+", "-", "@", "'")
 
 
 def make_empty_folder(folder: Path) -> None:
@@ -52,13 +51,7 @@ def write_lists(folder: Path, splits: Mapping[str, Sequence[str]]) -> None:
 
 def write_scenes(root: Path, scenes: Mapping[str, str]) -> None:
     """Write each image's scene. A folder whose file names every image is not searched again."""
-    with (root / SCENES_FILE).open("w", newline="", encoding="utf-8") as file:
-        rows = ([_as_text(cell) for cell in row] for row in scenes.items())
-        csv.writer(file).writerows([("image", "scene"), *rows])
-
-
-def _as_text(cell: str) -> str:
-    return f"'{cell}" if cell.startswith(FORMULA_STARTS) else cell
+    write_table(root / SCENES_FILE, ("image", "scene"), scenes.items())
 
 
 def _element(tag: str, **children: object) -> ElementTree.Element:

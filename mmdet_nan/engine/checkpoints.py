@@ -33,6 +33,17 @@ def load_weights(
         raise InputError(f"{source} is not a checkpoint of this config, which has no {foreign[0]}.")
 
 
+def widen_optimizer_state(model: nn.Module, checkpoint: dict[str, Any]) -> None:
+    """Make room for the parameters of noise modules, in the state of a run that had none."""
+    optimizer, names = checkpoint["optimizer"], [name for name, _ in model.named_parameters()]
+    known = [index for index, name in enumerate(names) if name in checkpoint["state_dict"]]
+    if len(known) < len(names):
+        if len(optimizer["param_groups"]) > 1:
+            raise InputError("A first stage cannot be shared by configs with a paramwise_cfg.")
+        optimizer["state"] = {known[old]: state for old, state in optimizer["state"].items()}
+        optimizer["param_groups"][0]["params"] = list(range(len(names)))
+
+
 def stored_classes(checkpoint: dict[str, Any]) -> tuple[str, ...] | None:
     """Return the class names that mmengine recorded in a checkpoint, if it did."""
     classes = checkpoint.get("meta", {}).get("dataset_meta", {}).get("classes")

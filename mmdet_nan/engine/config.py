@@ -1,6 +1,7 @@
 """Reading a config, by path or by name."""
 
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,8 @@ from mmdet_nan.models import SonarRCNN
 _TWO_STAGE = ("FasterRCNN", "FastRCNN", "MaskRCNN", "CascadeRCNN")
 
 
-def load_config(config: str | Path, options: Mapping[str, Any] | None = None) -> Config:
-    """Read a config, which executes it, and apply `--cfg-options`.
-
-    A stock two-stage detector becomes a `SonarRCNN`: the same model, with the fast path.
-
-    Args:
-        config: A file, or the name of a shipped config.
-    """
+def read_config(config: str | Path, options: Mapping[str, Any] | None = None) -> Config:
+    """Read a file or a shipped config's name, which executes it, and apply `--cfg-options`."""
     path = Path(config) if Path(config).is_file() else Path(config_path(str(config)))
     if path.suffix != ".py":
         raise InputError(f"{path} is not a config, which is a .py file.")
@@ -32,8 +27,14 @@ def load_config(config: str | Path, options: Mapping[str, Any] | None = None) ->
         cfg.merge_from_dict(dict(options or {}))
     except Exception as error:  # A config is a program, and can raise anything.
         raise InputError(f"Cannot read the config {path}: {error}") from error
+    return cfg
+
+
+def load_config(config: str | Path, options: Mapping[str, Any] | None = None) -> Config:
+    """Read a detector's config. A stock two-stage one becomes a `SonarRCNN`, for the fast path."""
+    cfg = read_config(config, options)
     if "model" not in cfg:
-        raise InputError(f"The config {path} has no `model`.")
+        raise InputError(f"The config {config} has no `model`.")
     if cfg.model.get("type") in _TWO_STAGE:
         cfg.model.type = "SonarRCNN"
     if is_own_detector(cfg) and cfg.model.get("fast", True):
@@ -46,6 +47,19 @@ def is_own_detector(cfg: Config) -> bool:
     kind = cfg.model.get("type")
     kind = MODELS.get(kind) if isinstance(kind, str) else kind
     return isinstance(kind, type) and issubclass(kind, SonarRCNN)
+
+
+def without_noise(model: dict[str, Any]) -> dict[str, Any]:
+    """Return the settings of the plain detector within a noise-trained one."""
+    plain = deepcopy(model)
+    backbone, head = plain["backbone"], plain.get("roi_head", {})
+    if backbone.pop("noise_block", None) is not None:
+        backbone["type"] = backbone["type"].removeprefix("Noisy")
+    if head.get("type") == "NANRoIHead":
+        head["type"] = "CascadeRoIHead" if "num_stages" in head else "StandardRoIHead"
+        for setting in ("noise", "divergence_weight", "wraps"):
+            head.pop(setting, None)
+    return plain
 
 
 def _fuse_optimizer(cfg: Config) -> None:

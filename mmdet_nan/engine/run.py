@@ -96,6 +96,11 @@ class Run:
         return found[-1]
 
     @property
+    def iterations(self) -> int:
+        """The number in the latest checkpoint's name, or 0."""
+        return int(self.checkpoint.stem.partition("_")[2]) if self.checkpoints else 0
+
+    @property
     def record(self) -> RunRecord:
         """The content of `run.json`."""
         try:

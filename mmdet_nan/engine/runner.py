@@ -14,7 +14,7 @@ from mmengine.model import MMDistributedDataParallel, is_model_wrapper
 from mmengine.runner import CheckpointLoader, Runner
 
 from mmdet_nan.engine.binding import bind_own_data
-from mmdet_nan.engine.checkpoints import load_weights
+from mmdet_nan.engine.checkpoints import load_weights, widen_optimizer_state
 from mmdet_nan.engine.hooks import FiniteLossHook, LeakHook, PlainCheckpointHook, SaveOnStopHook
 from mmdet_nan.engine.run import CONFIG_FILE
 
@@ -93,5 +93,7 @@ class SonarRunner(Runner):
         self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
         fine_tuning = self._train_loop is not None and not self._resume
         load_weights(self.detector, checkpoint, filename, new_classes=fine_tuning)
+        if self._resume and "optimizer" in checkpoint:
+            widen_optimizer_state(self.detector, checkpoint)
         self._has_loaded = True
         return checkpoint

@@ -26,22 +26,28 @@ class StagedTrainLoop(IterBasedTrainLoop):
 
     Args:
         plain_share: The share of `max_iters` in the first stage.
+        first_stage_only: Save and stop after it, for other runs to go on from.
     """
 
     _iter: int
 
-    def __init__(self, *args: Any, plain_share: float = 0.0, **settings: Any) -> None:
+    def __init__(
+        self, *args: Any, plain_share: float = 0.0, first_stage_only: bool = False, **settings: Any
+    ) -> None:
         super().__init__(*args, **settings)
         if not 0 <= plain_share <= 1 or self.max_iters < 1:
             raise InputError("train_cfg needs max_iters of 1 or more, and plain_share in 0..1.")
         self.plain_iters = round(plain_share * self.max_iters)
+        self.first_stage_only = first_stage_only
 
     def run(self) -> nn.Module:
         runner = self.runner
         runner.call_hook("before_train")
         runner.call_hook("before_train_epoch")
         self._skip_used_images()
-        for end, second in ((self.plain_iters, False), (self.max_iters, True)):
+        start = self._iter
+        stages = [(self.plain_iters, False), (self.max_iters, True)]
+        for end, second in stages[:1] if self.first_stage_only else stages:
             if self._iter < end:
                 self._begin_stage(end, second)
             while self._iter < end and not self.stop_training:
@@ -50,6 +56,9 @@ class StagedTrainLoop(IterBasedTrainLoop):
                 if runner.val_loop is not None and self._should_validate():
                     runner.val_loop.run()
                     runner.model.train()
+        if self.first_stage_only and self._iter > start:
+            name, meta = f"iter_{self._iter}.pth", {"iter": self._iter}
+            runner.save_checkpoint(runner.work_dir, name, meta=meta, by_epoch=False)
         runner.call_hook("after_train_epoch")
         runner.call_hook("after_train")
         return runner.model

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from mmdet_nan.datasets.options import DataOptions
 from mmdet_nan.datasets.plan import plan_test
 from mmdet_nan.engine.binding import bind_data, data_source
 from mmdet_nan.engine.launch import launch
@@ -55,14 +56,19 @@ def test_runner(
         cfg[f"{phase}_dataloader"] = cfg[f"{phase}_cfg"] = None
     cfg.optim_wrapper = cfg.param_scheduler = cfg.val_evaluator = None
     record = trained.run.record if trained.run else None
-    # The run's groups are in its plan, and say nothing about another folder.
-    options = {**record.data_options, "groups": None} if record else {}
+    home = record.data if record else None
+    # The run's groups are in its plan.
+    options: dict[str, Any] = {**record.data_options, "groups": None} if record else {}
+    if home and data and Path(home).is_dir() and Path(data).resolve() != Path(home):
+        # Only what was said about classes holds for another folder.
+        options = asdict(DataOptions(options["rename"], options["leave_out"]))
     options |= data_options or {}
     notes: list[str] = []
     with TemporaryDirectory() as scratch:
-        if source := data_source(cfg, "test", data or (record.data if record else None), options):
+        if source := data_source(cfg, "test", data or home, options):
             root, reading = source
-            plan, split = plan_test(root, reading, trained.run.plan if trained.run else None, split)
+            known = trained.run.plan if trained.run else None
+            plan, split = plan_test(root, reading, known, split, home)
             plan.save(plan_file := Path(scratch, "split.json"))
             where = {"data_root": str(root), "plan": str(plan_file), "split": split}
             names = {"classes": trained.classes or plan.classes}

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from mmdet_nan.models.adversary import HISTOGRAM_EDGES, NoiseAdversary
 
 
 def train(
-    config: str | Path,
+    config: str | Path | Config,
     data: str | Path | None = None,
     work_dir: str | Path | None = None,
     *,
@@ -32,20 +33,22 @@ def train(
     data_options: Mapping[str, Any] | None = None,
     cfg_options: Mapping[str, Any] | None = None,
     resume: bool = False,
+    first_stage: Path | None = None,
     launcher: str = "none",
 ) -> Run:
     """Train, through both stages, and score the result on the validation split.
 
     Args:
-        config: A file, or the name of a shipped config.
+        config: A file, the name of a shipped config, or one that `load_config` returned.
         data: The data folder. By default the config's.
         work_dir: The run folder. By default `work_dirs/` and the config's name.
         pretrained: A file, a Hugging Face name or "none", in place of the config's weights.
         splits: What `mmdet-nan split` wrote, in place of the folder's own split.
         data_options: Fields of `DataOptions`.
         resume: Go on from the last checkpoint in `work_dir`.
+        first_stage: A checkpoint of the same run without noise modules, to go on from.
     """
-    cfg = load_config(config, cfg_options)
+    cfg = deepcopy(config) if isinstance(config, Config) else load_config(config, cfg_options)
     run = Run(Path(work_dir or cfg.get("work_dir") or Path("work_dirs", Path(cfg.filename).stem)))
     launch(cfg, launcher)
     resume = (resume or cfg.get("resume", False)) and bool(run.checkpoints)
@@ -58,6 +61,8 @@ def train(
     if resume:
         _require_same(run, cfg, record, plan)
         cfg.load_from = str(run.checkpoint)
+    elif first_stage:
+        cfg.load_from, cfg.resume = str(first_stage), True
     barrier()
     if is_main_process() and not resume:
         run.start(record, plan)

@@ -9,7 +9,7 @@ from mmdet_nan.datasets.matching import search
 from mmdet_nan.datasets.matching.views import thumbnail
 from mmdet_nan.datasets.options import DataOptions
 from mmdet_nan.datasets.plan import open_scenes
-from mmdet_nan.datasets.voc_writer import write_scenes
+from mmdet_nan.datasets.voc_writer import write_lists, write_scenes
 from mmdet_nan.errors import InputError
 
 
@@ -126,3 +126,17 @@ def test_real_scenes_are_found(shared_data):
         known = pairs({row["image"]: row["scene"] for row in csv.DictReader(file)})
     found = pairs(scenes_of(shared_data / "sctd"))
     assert len(found & known) >= 0.9 * max(len(known), len(found))
+
+
+def test_a_large_folder_is_searched_before_a_split_or_on_request(make, monkeypatch):
+    monkeypatch.setattr("mmdet_nan.datasets.scenes.SEARCH_LIMIT", 1)
+    bed = make.seabed()
+    make.example("a", pixels=bed)
+    make.example("b", pixels=bed[::-1])
+    assert pairs(open_scenes(make.root, DataOptions(), keep_split=True).scenes) == {("a", "b")}
+    write_lists(make.root / "ImageSets", {"train": ["a"], "val": ["b"]})
+    unsearched = open_scenes(make.root, DataOptions(), keep_split=True)
+    assert not pairs(unsearched.scenes)
+    assert "leaks may be missed" in unsearched.folder.notes[-1]
+    asked = open_scenes(make.root, DataOptions(scene_search=True), keep_split=True)
+    assert pairs(asked.scenes) == pairs(scenes_of(make.root)) == {("a", "b")}

@@ -1,0 +1,29 @@
+"""A quick look at how long a config's steps take here."""
+
+from time import perf_counter
+from typing import Any
+
+from mmengine.config import Config
+
+from mmdet_nan.benchmark.worker import make_step
+from mmdet_nan.engine.config import sections
+
+
+def input_side(cfg: Config) -> int:
+    """Return the shorter side to which a config resizes its test images."""
+    return min(next(s for s in sections(cfg.test_dataloader) if s.get("type") == "Resize")["scale"])
+
+
+def step_seconds(cfg: Config) -> tuple[float, float]:
+    """Return the seconds of one training step and of one prediction, each after a warm-up."""
+
+    def seconds(**case: Any) -> float:
+        step = make_step({"model": cfg.to_dict()["model"], "size": input_side(cfg), **case})
+        step()
+        start = perf_counter()
+        step()
+        return perf_counter() - start
+
+    # At a rate of 0, untrained weights cannot diverge.
+    optimizer = {"optimizer": {**cfg.optim_wrapper.optimizer, "lr": 0.0}}
+    return seconds(batch=cfg.train_dataloader.batch_size, optim_wrapper=optimizer), seconds(batch=1)

@@ -1,0 +1,1 @@
+"""Training and sweeping a set of variants over folds and seeds."""
