@@ -12,8 +12,9 @@ from mmdet_nan.evaluation.matching import Detections
 MIN_SHARED = 0.5
 # Of two nested boxes, one with less than this share of the other's area is an object of its own.
 MIN_AREA_RATIO = {"same class": 1 / 25, "other class": 1 / 4}
-# A whole box stands in for a piece if it has at least this share of the piece's score.
-MIN_SCORE_RATIO = 0.5
+# A box stands in for a piece only if it has at least this share of the piece's score, and the
+# piece fills this share of what its view shows of the box.
+MIN_SCORE_RATIO, MIN_PIECE_SHARE = 0.5, 0.25
 
 
 class Sightings(NamedTuple):
@@ -45,12 +46,13 @@ def merge(views: Sequence[Sightings]) -> Detections:
 def _seen_whole(pieces: Sightings, whole: Sightings) -> np.ndarray:
     touching = _finder(whole.boxes)
 
-    def is_covered(box: np.ndarray, score: float) -> bool:
+    def is_covered(box: np.ndarray, score: float, window: np.ndarray) -> bool:
         near = touching(box)
+        fills = _area(box) >= MIN_PIECE_SHARE * _area(_common(whole.boxes[near], window))
         inside = _area(_common(box, whole.boxes[near])) >= MIN_SHARED * _area(box)
-        return bool((inside & (whole.scores[near] >= MIN_SCORE_RATIO * score)).any())
+        return bool((inside & fills & (whole.scores[near] >= MIN_SCORE_RATIO * score)).any())
 
-    return np.fromiter(map(is_covered, pieces.boxes, pieces.scores), bool)
+    return np.fromiter(map(is_covered, pieces.boxes, pieces.scores, pieces.windows), bool)
 
 
 def _join(pieces: Sightings) -> Detections:
@@ -62,9 +64,7 @@ def _join(pieces: Sightings) -> Detections:
         own, other = _common(box, windows[near]), _common(boxes[near], windows[index])
         shared = _area(_common(own, other))
         agree = shared > MIN_SHARED * (_area(own) + _area(other) - shared)
-        alike = np.minimum(scores[near], scores[index]) >= MIN_SCORE_RATIO * np.maximum(
-            scores[near], scores[index]
-        )
+        alike = (MIN_SCORE_RATIO * scores[index] <= scores[near]) & (scores[near] <= scores[index])
         for neighbour in near[agree & alike & (windows[near] != windows[index]).any(1)]:
             objects.merge(index, neighbour)
     groups = [np.array(sorted(group)) for group in objects.subsets()]

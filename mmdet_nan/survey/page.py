@@ -42,7 +42,7 @@ class Page:
 
 
 def _card(row: Mapping[str, Any], picture: np.ndarray) -> str:
-    jpeg = b64encode(cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 85])[1]).decode()
+    jpeg = b64encode(cv2.imencode(".jpg", picture)[1].tobytes()).decode()
     title = escape(f"{row['id']} · {row['class']}")
     facts = "".join(f"<dt>{name}</dt><dd>{escape(text)}</dd>" for name, text in _facts(row))
     return (

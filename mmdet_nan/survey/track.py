@@ -1,6 +1,7 @@
 """Where the sensor was at each ping, and which way it faced."""
 
 import math
+from bisect import bisect_left, bisect_right
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ DAY = 86400
 # that the sensor may have run on from its last fix, and the stretch that gives the course.
 MAX_FIX_GAP, MAX_RUN_ON, COURSE_BASE = 50, 20, 10
 # In degrees. A current turns a sensor from its course, but hardly this far.
-MAX_CRAB = 60
+MAX_CRAB, MAX_SUSPECT_CRAB = 60, 15
 
 
 class Pose(NamedTuple):
@@ -51,21 +52,19 @@ class Track:
             if nav_units == XTFNavUnits.meters and not like_degrees:
                 steps = np.hypot(*np.diff(xy, axis=0).T)
             self._projection = _projection(nav_units, like_degrees, crs)
-            lon, lat = self._lon, self._lat = self._projection(*xy.T)
-            steps = np.array(
-                EARTH.inv(*(a.tolist() for a in (lon[:-1], lat[:-1], lon[1:], lat[1:])))
-            )[2]
+            self._lon, self._lat = self._projection(*xy.T)
+            steps = np.array(EARTH.line_lengths(self._lon, self._lat))[: len(xy) - 1]
         except NoPosition as error:
             self.fault = error
         # Metres from the first fix, in which an impossible fix is a long step.
         self._along = np.cumsum([0, *np.nan_to_num(steps, nan=2 * MAX_FIX_GAP)])
-        self._has_heading = bool(pings["heading"].any())
+        self._largest_heading = np.abs(pings["heading"]).max()
 
     def length(self, top: float, bottom: float) -> float | None:
         """Return the metres run between two edges of rows: by the fixes, else by the speed."""
-        first = min(np.searchsorted(self._fixes, top, "right") - 1, len(self._fixes) - 2)
-        first = max(first, 0)
-        last = min(max(np.searchsorted(self._fixes, bottom), first + 1), len(self._fixes) - 1)
+        final = len(self._fixes) - 1
+        first = max(min(bisect_right(self._fixes, top), final) - 1, 0)
+        last = min(max(bisect_left(self._fixes, bottom), first + 1), final)
         steps = np.diff(self._along[first : last + 1])
         if len(steps) and steps.max() <= MAX_FIX_GAP:
             # A chord, as the jitter of the fixes would add up along the path.
@@ -77,7 +76,7 @@ class Track:
         """Return the sensor's pose at a ping, or raise `NoPosition`."""
         if self.fault:
             raise NoPosition(*self.fault.args)
-        fix = int(np.searchsorted(self._fixes, row, "right")) - 1
+        fix = bisect_right(self._fixes, row) - 1
         longitude, latitude = self._position(row, fix)
         heading, notes = self._heading(row, fix)
         ping = self._pings[row]
@@ -113,14 +112,15 @@ class Track:
 
     def _heading(self, row: int, fix: int) -> tuple[float, list[str]]:
         heading, course = float(self._pings["heading"][row]), self._course(fix)
-        if not self._has_heading:  # XTF writes 0 both for north and for not recorded.
+        if not self._largest_heading:  # XTF writes 0 both for north and for not recorded.
             if course is None:
                 raise NoPosition("the file has no heading, and the track is too short to give one")
             return course, ["no heading is logged, so the course over ground is used"]
-        if course is not None and abs((heading - course + 180) % 360 - 180) > MAX_CRAB:
+        # A 0 may be a dropout, and a file of small headings may have them in radians.
+        is_suspect = not heading or self._largest_heading <= 2 * math.pi
+        allowed = MAX_SUSPECT_CRAB if is_suspect else MAX_CRAB
+        if course is not None and abs((heading - course + 180) % 360 - 180) > allowed:
             raise NoPosition(f"the heading is {heading:.0f}, but the track runs {course % 360:.0f}")
-        if not heading and course is not None and abs(course) > MAX_CRAB / 4:
-            raise NoPosition("the heading drops out at this ping")
         return heading, []
 
     def _course(self, fix: int) -> float | None:

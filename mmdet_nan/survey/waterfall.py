@@ -64,14 +64,13 @@ class Waterfall(Windowed):
     def locate(self, box: Corners) -> Place:
         left, top, right, bottom = box
         row, x = min(int((top + bottom) / 2), self.size.height - 1), (left + right) / 2
-        side, ping = self._side(x), self._recording.pings[row]
+        side, ping = int(x >= self.size.width / 2), self._recording.pings[row]
         length = self._track.length(top, bottom)
         place = Place(length_m=length, ping=int(ping["number"]), side=SIDES[side])
         try:
-            slant, across = self._ranges(row, x)
-            edges = [self._ranges(row, edge, side)[1] for edge in (left, right)]
-            ranges = {"slant_range_m": slant, "ground_range_m": abs(across)}
-            place = replace(place, width_m=edges[1] - edges[0], **ranges)
+            slant, across = self._ranges(row, x, side)
+            width = self._ranges(row, right, side)[1] - self._ranges(row, left, side)[1]
+            place = replace(place, width_m=width, slant_range_m=slant, ground_range_m=abs(across))
             longitude, latitude, heading, notes = self._track.pose(row)
         except NoPosition as error:
             return replace(place, note=error.note)
@@ -82,17 +81,13 @@ class Waterfall(Windowed):
         longitude, latitude, _ = EARTH.fwd(longitude, latitude, heading + 90, across)
         return replace(place, latitude=latitude, longitude=longitude, note="; ".join(notes) or None)
 
-    def _side(self, x: float) -> int:
-        return int(x >= self.size.width / 2)
-
     def _altitude(self, row: int) -> float:
         """Return 0 where none is logged, or one at which the seabed would be out of range."""
         ping = self._recording.pings[row]
         return float(ping["altitude"]) if 0 < ping["altitude"] < max(ping["traces"]["reach"]) else 0
 
-    def _ranges(self, row: int, x: float, side: int | None = None) -> tuple[float, float]:
+    def _ranges(self, row: int, x: float, side: int) -> tuple[float, float]:
         """Return a column's slant range, and its ground range, which is negative to port."""
-        side = self._side(x) if side is None else side
         trace, altitude = self._recording.pings["traces"][row, side], self._altitude(row)
         if not 0 < trace["reach"] < math.inf:
             raise NoPosition("the ping states no range")

@@ -54,8 +54,8 @@ class Windowed(Raster):
             self._grey_line = self._fit_grey_line()
 
     def _read(self, window: Window, size: Size) -> View:
-        is_amplitude = self._palette is None
-        values, valid = self._values(window, size, Resampling.average if is_amplitude else None)
+        resampling = Resampling.average if self._palette is None else Resampling.nearest
+        values, valid = self._values(window, size, resampling)
         if not valid.all():
             values[~valid] = 0
         if self._palette is not None:
@@ -69,12 +69,11 @@ class Windowed(Raster):
         return View(pixels, valid)
 
     def _values(
-        self, window: Window, size: Size, resampling: Resampling | None = None
+        self, window: Window, size: Size, resampling: Resampling
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the stored values, (H, W, bands), and where they are data."""
         part = {"window": ((window.top, window.bottom), (window.left, window.right))}
         shape = (len(self._bands), size.height, size.width)
-        resampling = resampling or Resampling.nearest
         values = self._dataset.read(self._bands, out_shape=shape, resampling=resampling, **part)
         valid = np.ones(shape[1:], bool)
         if MaskFlags.all_valid not in self._dataset.mask_flag_enums[0]:
@@ -87,14 +86,15 @@ class Windowed(Raster):
         """Return the gain and offset that `to_eight_bit` chooses for a sample of the whole."""
         step = max(1, math.sqrt(math.prod(self.size) / SAMPLE_PIXELS))
         size = Size(*(math.ceil(side / step) for side in self.size))
-        values, valid = self._values(Window(0, 0, *self.size), size)
+        values, valid = self._values(Window(0, 0, *self.size), size, Resampling.nearest)
         if not (sample := values[valid].ravel()).size:
             return 1, 0
-        greys = to_eight_bit(sample[None])[0, :, 0]
-        if len(np.unique(greys[unclipped := (greys > 0) & (greys < 255)])) < 2:
-            unclipped = np.ones_like(unclipped)
-        points = np.unique(sample[unclipped], return_index=True)
-        if len(points[0]) < 2:
-            return greys[0] / (float(sample[0]) or 1), 0
-        gain, offset = np.polyfit(points[0].astype(float), greys[unclipped][points[1]], 1)
-        return float(gain), float(offset)
+        levels, first = np.unique(sample, return_index=True)
+        greys = to_eight_bit(sample[None])[0, first, 0]
+        if len(levels) == 1:
+            return greys[0] / (float(levels[0]) or 1), 0
+        unclipped = (greys > 0) & (greys < 255)
+        if len(set(greys[unclipped])) > 1:
+            levels, greys = levels[unclipped], greys[unclipped]
+        gain, offset = np.polyfit(levels.astype(float), greys, 1).tolist()
+        return gain, offset

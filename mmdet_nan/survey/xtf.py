@@ -139,7 +139,8 @@ class Recording:
 
     def _pings(self) -> Iterator[tuple[Ping, list[Trace]]]:
         """Some recorders give each side a packet of its own, under one ping number."""
-        ping, traces = None, {}
+        ping = None
+        traces: dict[int, Trace] = {}
         for next_ping, more in self._packets():
             if ping and (next_ping.number != ping.number or traces.keys() & more):
                 yield ping, [traces.get(side, Trace()) for side in (0, 1)]

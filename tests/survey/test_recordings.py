@@ -124,7 +124,8 @@ def test_imperfect_navigation_that_still_tells(spotter, line, edit, note):
         (3, lambda s, row: {"xy": s.at(row / 4, 900)} if row == 150 else {}, "jump"),
         (3, lambda s, row: {"xy": (np.nan, 0)} if row > 100 else {}, "no fix"),
         (3, lambda s, row: {"heading": 200}, "heading is 200, but the track runs 20"),
-        (3, lambda s, row: {"heading": 0} if row > 100 else {}, "heading drops out"),
+        (3, lambda s, row: {"heading": 0} if row > 100 else {}, "heading is 0, but"),
+        (3, lambda s, row: {"heading": np.radians(20)}, "the track runs 20"),
         (3, lambda s, row: {"heading": np.nan}, "not a place"),
         (3, lambda s, row: {"ship": s.at(row / 4), "cable": 80}, "towed"),
         (3, lambda s, row: {"delay": 0.01}, "delay"),
@@ -137,6 +138,17 @@ def test_doubtful_navigation_gives_no_position_and_says_why(spotter, line, units
     assert (place.latitude, place.longitude, place.ping) == (None, None, 1150)
     assert cause in place.note
     assert place.length_m == pytest.approx(21 / 4, abs=0.3) or "metres" in cause
+
+
+def test_a_sensor_that_hovers_is_placed_by_its_heading_alone(spotter, line):
+    survey = line()
+    still = {"xy": survey.at(150 / 4)}
+    path = survey.write(pings=200, edit=lambda row: still if row > 100 else {"xy": (0, 0)})
+    assert survey.miss(only_place(spotter(), path)) < 0.2
+    path = survey.write(
+        edit=lambda row: still | {"heading": 0} if row > 100 else {"xy": (0, 0), "heading": 0}
+    )
+    assert "no heading" in only_place(spotter(), path).note
 
 
 def test_a_missing_altitude_is_owned_up_to(spotter, line):

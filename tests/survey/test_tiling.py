@@ -11,6 +11,8 @@ from mmdet_nan.survey.merging import Sightings, merge
 from mmdet_nan.survey.raster import Size
 from mmdet_nan.survey.tiling import Tiling
 
+WINDOWS = [(-50, -50, 150, 150), (-190, -50, 10, 150)]
+
 
 def seabed(height, width):
     return np.random.default_rng(0).integers(40, 90, (height, width), dtype=np.uint8)
@@ -60,16 +62,17 @@ def test_a_narrow_image_keeps_its_scale(spotter):
         ((10, 10, 50, 50), 0, False, 1),  # A part of it.
         ((10, 10, 50, 50), 1, False, 2),  # A body beside a wreck.
         ((10, 10, 20, 20), 0, False, 2),  # A dinghy in a wreck's box.
-        ((10, 10, 20, 20), 1, True, 1),  # A sliver at a seam.
+        ((0, 0, 10, 90), 1, True, 1),  # A sliver at a seam.
+        ((0, 0, 10, 10), 0, True, 2),  # A piece of something far smaller.
     ],
 )
 def test_which_boxes_are_one_object(other, label, cut, kept):
-    fields = [(0, 0, 100, 100), other], [0, label], [0.9, 0.8], [False, cut], np.eye(2, 4)
+    fields = [(0, 0, 100, 100), other], [0, label], [0.9, 0.8], [False, cut], WINDOWS
     assert merge([Sightings(*map(np.array, fields))]).scores.tolist() == [0.9, 0.8][:kept]
 
 
 def test_a_weak_box_does_not_hide_a_strong_piece():
-    fields = [(0, 0, 100, 100), (0, 0, 60, 100)], [0, 0], [0.1, 0.9], [False, True], np.eye(2, 4)
+    fields = [(0, 0, 100, 100), (0, 0, 60, 100)], [0, 0], [0.1, 0.9], [False, True], WINDOWS
     assert merge([Sightings(*map(np.array, fields))]).scores.tolist() == [0.9]
 
 
