@@ -56,7 +56,7 @@ def find_scenes(
                 f"With over {SEARCH_LIMIT:,} images, only copies of a file count as one scene, so "
                 "leaks may be missed. --scene-search compares pixels, at about 50 ms an image."
             )
-    scenes = _merge(list(folder.records), groupings)
+    scenes = merge_groups(list(folder.records), groupings)
     folder = replace(folder, notes=folder.notes + notes)
     return Grouped(folder, scenes, {id_: digests[id_] for id_ in scenes})
 
@@ -82,7 +82,7 @@ def digest(path: Path) -> str:
         return hashlib.sha256(b"%d:%b" % (size, file.read(DIGEST_BYTES))).hexdigest()[:16]
 
 
-def _merge(ids: Sequence[str], groupings: Sequence[Mapping[str, Hashable]]) -> dict[str, str]:
+def merge_groups(ids: Sequence[str], groupings: Sequence[Mapping[str, Hashable]]) -> dict[str, str]:
     """Return each id's scene, named after its first id. Ids that any grouping joins are joined."""
     scenes = DisjointSet(ids)
     for grouping in groupings:

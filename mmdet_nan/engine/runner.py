@@ -2,6 +2,7 @@
 
 import logging
 import os
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +19,19 @@ from mmdet_nan.engine.checkpoints import load_weights, widen_optimizer_state
 from mmdet_nan.engine.hooks import FiniteLossHook, LeakHook, PlainCheckpointHook, SaveOnStopHook
 from mmdet_nan.engine.run import CONFIG_FILE
 
+_RUNNERS = count()
+
 
 @RUNNERS.register_module()
 class SonarRunner(Runner):
     """A runner whose checkpoints are whole, hold no pickled objects, and never follow a NaN."""
 
     def __init__(self, **settings: Any) -> None:
+        # Runners in one process share a logger or visualizer of the same name, and so its folder.
+        if number := next(_RUNNERS):
+            settings["experiment_name"] = f"{settings.get('experiment_name') or 'run'}_{number}"
+            if isinstance(visualizer := settings.get("visualizer"), dict):
+                settings["visualizer"] = {**visualizer, "name": f"visualizer_{number}"}
         super().__init__(**settings)
         self.register_hook(FiniteLossHook(), "HIGHEST")
         self.register_hook(PlainCheckpointHook(), "LOWEST")

@@ -74,7 +74,7 @@ def test_runner(
             names = {"classes": trained.classes or plan.classes}
             bind_data(cfg, "test", **where, options=asdict(reading), metainfo=names)
             notes = plan.notes
-        cfg.work_dir = str(work_dir or scratch)
+        cfg.work_dir, cfg.work_dir_is_temporary = str(work_dir or scratch), not work_dir
         cfg.load_from, cfg.resume = str(trained.checkpoint), False
         runner = SonarRunner.from_cfg(cfg)
         for note in notes:

@@ -9,7 +9,7 @@ import pytest
 
 from mmdet_nan import InputError
 from mmdet_nan.evaluation.matching import Detections, Objects
-from mmdet_nan.evaluation.report.results import score_models
+from mmdet_nan.evaluation.report.results import heat_tables, score_models
 from mmdet_nan.evaluation.report.writing import write_report
 from mmdet_nan.evaluation.sweep.protocol import CLEAN, Protocol
 from mmdet_nan.evaluation.sweep.store import Key, Prediction, Store
@@ -107,3 +107,12 @@ def test_other_sizes_and_images_are_not_paired(store):
     assert sum("is not paired" in note for note in results.notes) == 3
     with pytest.raises(InputError, match="input size"):
         score_models({"pooled": [one, large]}, PROTOCOL, store)
+
+
+def test_heat_tables_average_levels_and_gather_families(store):
+    found = {"plain: clean": (8, 4, 2), "plain: speckle": (6, 6, 4), "NAN: clean": (8, 8, 6)}
+    models = {name: [swept(store, name, counts)] for name, counts in found.items()}
+    assert heat_tables(score_models(models, PROTOCOL, store)) == {
+        "plain": {"clean": [100, 37.5], "speckle": [75, 62.5]},
+        "NAN": {"clean": [100, 87.5]},
+    }

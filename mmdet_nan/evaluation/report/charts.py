@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mmdet_nan.evaluation.error_types import ERROR_TYPES
-from mmdet_nan.evaluation.report.results import Difference, Results
+from mmdet_nan.evaluation.report.results import Difference, Results, heat_tables
 from mmdet_nan.evaluation.resampling import Estimate
 from mmdet_nan.evaluation.sweep.protocol import KINDS, Condition
 
@@ -53,6 +53,9 @@ def charts(results: Results) -> Iterator[Chart]:
         yield _chart("map", kind, kind, partial(_map_curves, results, kind))
         if firsts:
             yield _chart("difference", kind, kind, partial(_differences, results, firsts, kind))
+    if len(protocol.kinds) > 1:
+        for number, (title, rows) in enumerate(heat_tables(results).items(), 1):
+            yield _chart("heat", str(number), title, partial(_heat_map, protocol.kinds, rows))
     for condition in protocol.showcases[:2]:
         tag = str(condition).replace(" ", "-")
         yield _chart("errors", tag, str(condition), partial(_errors, results, condition))
@@ -74,10 +77,10 @@ def _chart(section: str, tag: str, title: str, draw: Callable[[Axes], Legend]) -
         axes = figure.add_subplot()
         legend = draw(axes)
         axes.set_title(textwrap.fill(title, 42), loc="left", fontweight="bold")
-        labels = [textwrap.fill(label, 46) for label in legend]
-        columns = max(1, 46 // (max(map(len, labels)) + 6))
-        place: Any = {"loc": "upper left", "bbox_to_anchor": (-0.02, -0.17), "frameon": False}
-        axes.legend(legend.values(), labels, ncols=columns, columnspacing=1, **place)
+        if labels := [textwrap.fill(label, 46) for label in legend]:
+            columns = max(1, 46 // (max(map(len, labels)) + 6))
+            place: Any = {"loc": "upper left", "bbox_to_anchor": (-0.02, -0.17), "frameon": False}
+            axes.legend(legend.values(), labels, ncols=columns, columnspacing=1, **place)
         file = io.BytesIO()
         figure.savefig(file, format="svg", bbox_inches="tight", metadata={"Date": None})
     return Chart(section, f"{section}-{tag}.svg", title, file.getvalue())
@@ -117,6 +120,19 @@ def _differences(results: Results, pairs: Sequence[Difference], kind: str, axes:
         )
         for pair in pairs
     }
+
+
+def _heat_map(kinds: Sequence[str], rows: Mapping[str, Sequence[float]], axes: Axes) -> Legend:
+    table = np.array([*rows.values()])
+    table = np.column_stack([table, table.mean(1)])
+    table = np.vstack([table, table.mean(0)])
+    axes.imshow(table, cmap="Blues", vmin=0, vmax=160, aspect="auto")  # Black text stays legible.
+    for (row, column), value in np.ndenumerate(table):
+        axes.text(column, row, f"{value:.0f}", ha="center", va="center")
+    axes.set_xticks(range(len(kinds) + 2), ["clean", *kinds, "mean"], rotation=35, ha="right")
+    axes.set_yticks(range(len(table)), [textwrap.fill(name, 18) for name in [*rows, "mean"]])
+    axes.grid(False)
+    return {}
 
 
 def _precision_recall(results: Results, condition: Condition, name: str, axes: Axes) -> Legend:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmdet_nan.datasets import scenes as grouping
+from mmdet_nan.datasets.scenes import merge_groups
 from mmdet_nan.errors import InputError
 from mmdet_nan.evaluation.error_types import error_counts
 from mmdet_nan.evaluation.matching import Matches, match
@@ -150,6 +150,21 @@ class Results:
                 yield f"{new.name} is not paired with {old.name}: {obstacle}."
 
 
+def heat_tables(results: Results) -> dict[str, dict[str, list[float]]]:
+    """Return each model's clean mAP, then its mean over each kind's levels (Fig. 5).
+
+    Models named "family: variant" are gathered in a table for each family.
+    """
+    tables: dict[str, dict[str, list[float]]] = {}
+    for model in results.models:
+        family, _, variant = model.name.rpartition(": ")
+        tables.setdefault(family or "mAP", {})[variant] = [
+            float(np.mean([s.mean.value for c, s in model.scores.items() if c.noise == kind]))
+            for kind in (CLEAN.noise, *results.protocol.kinds)
+        ]
+    return tables
+
+
 def score_models(
     models: Mapping[str, Sequence[Swept]], protocol: Protocol, store: Store
 ) -> Results:
@@ -158,7 +173,7 @@ def score_models(
     Images that any run puts in one scene are one scene for all, however often they recur.
     """
     groupings = [{i.key: i.scene for i in p.images} for parts in models.values() for p in parts]
-    scenes = grouping._merge(sorted(set().union(*groupings)), groupings)
+    scenes = merge_groups(sorted(set().union(*groupings)), groupings)
     scored = [_score_model(*model, scenes, protocol, store) for model in models.items()]
     return Results(protocol, scored)
 

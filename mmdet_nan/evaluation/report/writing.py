@@ -19,7 +19,7 @@ from mmdet_nan.evaluation.sweep.store import Store
 from mmdet_nan.evaluation.sweep.swept import Swept
 from mmdet_nan.tables import write_table
 
-_SECTIONS = ("map", "difference", "errors", "precision", "variances", "scene")
+_SECTIONS = ("map", "heat", "difference", "errors", "precision", "variances", "scene")
 
 
 def write_report(models: Mapping[str, Sequence[Swept]], protocol: Protocol, out: Path) -> Results:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
-from tempfile import gettempdir
 from typing import Any
 
 import torch
@@ -49,7 +48,7 @@ class SweepLoop(TestLoop):
         **protocol: Any,
     ) -> None:
         super().__init__(runner, dataloader, [], fp16)  # The config's metrics are not used.
-        temporary = Path(runner.work_dir).match(f"{gettempdir()}/tmp????????")
+        temporary = runner.cfg.get("work_dir_is_temporary")
         self.out = Path(out or ("work_dirs/sweep" if temporary else runner.work_dir))
         self.name = name or Path(runner.cfg.get("load_from") or "model/_").resolve().parent.name
         self.report, self.protocol = report, Protocol(**protocol)

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 from mmdet.registry import TRANSFORMS
 
@@ -61,8 +60,6 @@ def predict(
     fp16 = (trained.cfg.get("test_cfg") or {}).get("fp16", False)
     loop = {"type": "SweepLoop", "out": str(out), "name": name, "report": False, "fp16": fp16}
     trained.cfg.test_cfg, trained.cfg.log_level = loop | asdict(protocol), "WARNING"
-    # Runners share a visualizer by name, and an earlier one's writes into a folder that is gone.
-    trained.cfg.visualizer = {"type": "DetLocalVisualizer", "name": uuid4().hex}
     with test_runner(trained, **test_options) as runner:
         runner.test()
         return runner.test_loop.swept
