@@ -34,6 +34,10 @@ class ImageError(InputError):
         return f"{self.path}: {self.cause}"
 
 
+class TooLargeError(ImageError):
+    """An image that is too large to be held whole."""
+
+
 class Header(NamedTuple):
     """An image's size as stored, and its EXIF orientation (1 to 8)."""
 
@@ -72,7 +76,7 @@ def read_header(path: str | Path) -> Header:
             exif = Image.Image.getexif(image) if "exif" in image.info else Image.Exif()
             orientation = exif.get(ExifTags.Base.Orientation)
     if width * height > MAX_PIXELS:
-        raise ImageError(path, _TOO_LARGE)
+        raise TooLargeError(path, _TOO_LARGE)
     return Header(width, height, int(orientation) if orientation in range(1, 9) else 1, is_tiff)
 
 
@@ -98,7 +102,7 @@ def to_eight_bit(array: np.ndarray) -> np.ndarray:
         raise InputError(f"An image holds real numbers, not {pixels.dtype}.")
     pixels = pixels[..., : 3 if pixels.shape[2] >= 3 else 1]
     if pixels.dtype != np.uint8:
-        pixels = _scale(pixels)
+        pixels = scale_greys(pixels, *grey_range(pixels))
     pixels = np.ascontiguousarray(pixels)
     return cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR) if pixels.shape[2] == 1 else pixels
 
@@ -147,19 +151,26 @@ def _upright(pixels: np.ndarray, header: Header) -> np.ndarray:
     return pixels[:: -1 if mirror_y else 1, :: -1 if mirror_x else 1]
 
 
-def _scale(pixels: np.ndarray) -> np.ndarray:
-    values = pixels.astype(np.float32)
-    valid = np.isfinite(values) & ((values > NO_DATA) | (pixels.dtype.kind != "f"))
-    if not valid.any():
-        return np.zeros(pixels.shape, np.uint8)
-    low, peak = np.quantile(values[valid], [OUTLIER_SHARE, 1 - OUTLIER_SHARE], method="nearest")
+def has_data(pixels: np.ndarray) -> np.ndarray:
+    """Return where pixels hold a measurement: not NaN, an infinity or a float's no-data value."""
+    return np.isfinite(pixels) & ((pixels > NO_DATA) | (pixels.dtype.kind != "f"))
+
+
+def grey_range(pixels: np.ndarray) -> tuple[float, float]:
+    """Return the values that `to_eight_bit` makes black and white."""
+    if not (values := pixels[has_data(pixels)].astype(np.float32)).size:
+        return 0, 1
+    low, peak = np.quantile(values, [OUTLIER_SHARE, 1 - OUTLIER_SHARE], method="nearest")
     if low < 0:
-        black, white = low, peak if peak > low else 0
-    elif pixels.dtype.kind in "ui" or peak > 128:
-        black, white = 0, 2.0 ** max(8, math.ceil(math.log2(peak + 1))) - 1
-    else:
-        black, white = 0, 2.0 ** math.ceil(math.log2(peak)) if peak else 1
-    values[~valid] = black
+        return low, peak if peak > low else 0
+    if pixels.dtype.kind in "ui" or peak > 128:
+        return 0, 2.0 ** max(8, math.ceil(math.log2(peak + 1))) - 1
+    return 0, 2.0 ** math.ceil(math.log2(peak)) if peak else 1
+
+
+def scale_greys(pixels: np.ndarray, black: float, white: float) -> np.ndarray:
+    """Map a range linearly onto uint8. Pixels without data become black."""
+    values = np.where(has_data(pixels), pixels.astype(np.float32), np.float32(black))
     return np.rint((values.clip(black, white) - black) * (255 / (white - black))).astype(np.uint8)
 
 
@@ -168,7 +179,7 @@ def _naming_faults(path: str | Path) -> Iterator[None]:
     try:
         yield
     except Image.DecompressionBombError as error:
-        raise ImageError(path, _TOO_LARGE) from error
+        raise TooLargeError(path, _TOO_LARGE) from error
     except Image.UnidentifiedImageError as error:
         raise ImageError(path, "is not a JPEG, PNG, BMP or TIFF image") from error
     except (OSError, ValueError, IndexError, SyntaxError, struct.error, cv2.error) as error:

@@ -11,14 +11,12 @@ import tifffile
 from mmdet_nan.datasets.files import Listing
 from mmdet_nan.datasets.images import (
     IMAGE_SUFFIXES,
-    MAX_PIXELS,
-    ImageError,
+    TooLargeError,
     read_header,
     read_image,
     to_eight_bit,
 )
-from mmdet_nan.errors import InputError
-from mmdet_nan.survey.extras import needing_extra
+from mmdet_nan.errors import InputError, needing_extra
 from mmdet_nan.survey.options import SurveyOptions
 from mmdet_nan.survey.raster import Picture, Raster
 
@@ -63,10 +61,8 @@ def open_raster(
 def _is_read_by_window(path: Path) -> bool:
     try:
         header = read_header(path)
-    except ImageError as error:
-        if f"{MAX_PIXELS:,}" in error.cause:
-            return True
-        raise
+    except TooLargeError:
+        return True
     if header.is_tiff:
         with tifffile.TiffFile(path) as tiff:
             has_tags = _GEO_TAGS & set(tiff.pages.first.tags.keys())

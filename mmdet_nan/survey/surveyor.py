@@ -10,8 +10,8 @@ from warnings import warn
 import numpy as np
 
 from mmdet_nan.engine.detector import Detector
+from mmdet_nan.errors import needing_extra
 from mmdet_nan.survey.contacts import Contact
-from mmdet_nan.survey.extras import needing_extra
 from mmdet_nan.survey.options import SurveyOptions
 from mmdet_nan.survey.raster import Raster, Size
 from mmdet_nan.survey.sources import open_raster

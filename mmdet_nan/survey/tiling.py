@@ -17,6 +17,7 @@ OVERLAP = 1 / 3
 MAX_REDUCTION = 8
 # A box that ends within this share of a view's side from a seam may go on beyond it.
 SEAM_MARGIN = 0.03
+SLIVER = OVERLAP / 4
 MIN_DATA_SHARE = 0.5
 
 Detect = Callable[[np.ndarray], Detections]
@@ -87,6 +88,9 @@ def _sightings(raster: Raster, detect: Detect, tiling: Tiling) -> Iterator[Sight
         is_seam = np.not_equal(window, (0, 0, *raster.size))
         near = np.abs(boxes - window) <= SEAM_MARGIN * np.tile(window.size, 2)
         cut = (near & is_seam).any(1)
+        # A sliver along a seam is too little to match up, and the neighbour sees all of it.
+        reach = np.abs(np.roll(boxes, 2, axis=1) - window)
+        kept &= ~(is_seam & (reach <= SLIVER * np.tile(window.size, 2))).any(1)
         if kept.any():
             windows = np.tile(window, (kept.sum(), 1))
             yield Sightings(boxes[kept], labels[kept], scores[kept], cut[kept], windows)

@@ -13,7 +13,7 @@ from rasterio._err import CPLE_BaseError
 from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
-from mmdet_nan.datasets.images import NO_DATA, to_eight_bit
+from mmdet_nan.datasets.images import grey_range, has_data, scale_greys, to_eight_bit
 from mmdet_nan.errors import InputError
 from mmdet_nan.survey.raster import Raster, Size, View, Window
 
@@ -46,12 +46,12 @@ class Windowed(Raster):
             raise InputError(f"{name}: holds complex numbers. Save their magnitude.")
         self._dataset = dataset
         self._bands = [3, 2, 1] if dataset.count >= 3 else [1]
-        self._palette = self._grey_line = None
+        self._palette = self._grey_range = None
         if dataset.colorinterp[0] is ColorInterp.palette:
             colours = dataset.colormap(1)
             self._palette = np.array([colours[i][2::-1] for i in range(len(colours))], np.uint8)
         elif dataset.dtypes[0] != "uint8":
-            self._grey_line = self._fit_grey_line()
+            self._grey_range = self._sample_grey_range()
 
     def _read(self, window: Window, size: Size) -> View:
         resampling = Resampling.average if self._palette is None else Resampling.nearest
@@ -60,10 +60,9 @@ class Windowed(Raster):
             values[~valid] = 0
         if self._palette is not None:
             values = self._palette.take(values[..., 0], 0, mode="clip")
-        elif self._grey_line is not None:
-            gain, offset = self._grey_line
-            values = np.rint((values.astype(np.float32) * gain + offset).clip(0, 255))
-        pixels = to_eight_bit(values.astype(np.uint8, copy=False))
+        elif self._grey_range is not None:
+            values = scale_greys(values, *self._grey_range)
+        pixels = to_eight_bit(values)
         if not valid.all():
             pixels[~valid] = 0
         return View(pixels, valid)
@@ -79,22 +78,12 @@ class Windowed(Raster):
         if MaskFlags.all_valid not in self._dataset.mask_flag_enums[0]:
             valid = self._dataset.read_masks(self._bands, out_shape=shape, **part).any(0)
         if values.dtype.kind == "f":
-            valid &= (np.isfinite(values) & (values > NO_DATA)).all(0)
+            valid &= has_data(values).all(0)
         return np.moveaxis(values, 0, 2), valid
 
-    def _fit_grey_line(self) -> tuple[float, float]:
-        """Return the gain and offset that `to_eight_bit` chooses for a sample of the whole."""
+    def _sample_grey_range(self) -> tuple[float, float]:
+        """Return the black and white that `to_eight_bit` chooses for a sample of the whole."""
         step = max(1, math.sqrt(math.prod(self.size) / SAMPLE_PIXELS))
         size = Size(*(math.ceil(side / step) for side in self.size))
         values, valid = self._values(Window(0, 0, *self.size), size, Resampling.nearest)
-        if not (sample := values[valid].ravel()).size:
-            return 1, 0
-        levels, first = np.unique(sample, return_index=True)
-        greys = to_eight_bit(sample[None])[0, first, 0]
-        if len(levels) == 1:
-            return greys[0] / (float(levels[0]) or 1), 0
-        unclipped = (greys > 0) & (greys < 255)
-        if len(set(greys[unclipped])) > 1:
-            levels, greys = levels[unclipped], greys[unclipped]
-        gain, offset = np.polyfit(levels.astype(float), greys, 1).tolist()
-        return gain, offset
+        return grey_range(values[valid])

@@ -18,12 +18,20 @@ def seabed(height, width):
     return np.random.default_rng(0).integers(40, 90, (height, width), dtype=np.uint8)
 
 
-@settings(derandomize=True, deadline=None, max_examples=80)
-@given(st.data(), st.integers(40, 700), st.integers(130, 700))
-def test_an_object_of_any_size_and_place_is_one_contact(spotter, data, height, width):
+def random_object(seed):
+    rng = np.random.default_rng(seed)
+    size = rng.integers([130, 40], 700)
+    sides = rng.integers(8, size * 3 // 4)
+    return (*size, *sides, *rng.integers(0, size - sides + 1))
+
+
+@pytest.mark.parametrize(
+    "case",
+    [(385, 385, 92, 8, 118, 1), (337, 372, 138, 29, 164, 182), *map(random_object, range(60))],
+)
+def test_an_object_of_any_size_and_place_is_one_contact(spotter, case):
+    width, height, w, h, x, y = case
     image = seabed(height, width)
-    w, h = (data.draw(st.integers(8, side * 3 // 4)) for side in (width, height))
-    x, y = data.draw(st.integers(0, width - w)), data.draw(st.integers(0, height - h))
     image[y : y + h, x : x + w] = 255
     image[y : y + h : 2, x : x + w : 2] = 250  # A tile of one grey would be skipped as blank.
     (contact,) = spotter()(image)
@@ -92,8 +100,7 @@ def test_tiles_of_a_deep_image_share_one_grey_scale(
 
 
 def test_an_image_too_large_to_load_is_read_by_window(spotter, tmp_path, monkeypatch):
-    for module in ("datasets.images", "survey.sources"):
-        monkeypatch.setattr(f"mmdet_nan.{module}.MAX_PIXELS", 150)
+    monkeypatch.setattr("mmdet_nan.datasets.images.MAX_PIXELS", 150)
     image = np.dstack([seabed(200, 300)] * 3)
     image[50:70, 110:140] = (255, 0, 0)
     cv2.imwrite(str(path := tmp_path / "long.png"), image)
