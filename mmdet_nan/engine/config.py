@@ -22,8 +22,7 @@ def read_config(config: str | Path, options: Mapping[str, Any] | None = None) ->
     if path.suffix != ".py":
         raise InputError(f"{path} is not a config, which is a .py file.")
     try:
-        # Formatting with yapf, each time the config is logged or saved, would take seconds.
-        cfg = Config.fromfile(path, format_python_code=False)
+        cfg = Config.fromfile(path)
         cfg.merge_from_dict(dict(options or {}))
     except Exception as error:  # A config is a program, and can raise anything.
         raise InputError(f"Cannot read the config {path}: {error}") from error

@@ -14,6 +14,7 @@ from mmengine.logging import MMLogger
 from mmengine.model import MMDistributedDataParallel, is_model_wrapper
 from mmengine.runner import CheckpointLoader, Runner
 
+from mmdet_nan.compat.optimizers import allow_late_parameters
 from mmdet_nan.engine.binding import bind_own_data
 from mmdet_nan.engine.checkpoints import load_weights, widen_optimizer_state
 from mmdet_nan.engine.hooks import FiniteLossHook, LeakHook, PlainCheckpointHook, SaveOnStopHook
@@ -72,6 +73,12 @@ class SonarRunner(Runner):
                 model, broadcast_buffers=False, find_unused_parameters=unused
             )
         return super().wrap_model(model_wrapper_cfg, model)
+
+    def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
+        built = super().build_optim_wrapper(optim_wrapper)
+        if built is not optim_wrapper:
+            allow_late_parameters(getattr(built, "optimizer", None))
+        return built
 
     def _init_model_weights(self) -> None:
         """Fetch no ImageNet weights where a checkpoint is about to replace them."""

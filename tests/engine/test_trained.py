@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -75,3 +76,13 @@ def test_a_later_format_is_refused(trained_run, tmp_path, capsys):
 
 def test_checkpoints_open_with_plain_torch(trained_run):
     assert torch.load(Run(trained_run).checkpoint, weights_only=True)["meta"]["iter"] == 4
+
+
+def test_a_run_of_format_1_opens_whole():
+    run = Run.open(Path(__file__).parents[1] / "fixtures" / "run_format_1")
+    assert (run.record.seed, run.record.classes) == (0, ["aircraft", "human", "ship"])
+    assert run.plan.splits["val"] == ["sim_00005"]
+    ramp = np.add.outer(np.arange(128), np.arange(128)).astype(np.uint8)
+    found = Detector(run.folder, device="cpu", cfg_options={"model.fast": False})(ramp)
+    assert (found.labels[0], found.scores[0]) == (1, pytest.approx(0.25286, abs=2e-5))
+    np.testing.assert_allclose(found.boxes[0], [11.747, 0, 20.227, 8.415], atol=0.01)

@@ -32,6 +32,7 @@ def test_the_papers_schedule_shrinks_with_max_iters(train, tmp_path):
     config.write_text(
         "_base_ = __import__('mmdet_nan').config_path('faster_rcnn_r18_nan_paper')\n"
         f"param_scheduler = {dict(paper.param_scheduler, _delete_=True)}\n"
+        f"optim_wrapper = {dict(paper.optim_wrapper, _delete_=True)}\n"
     )
     options = ["train_cfg.max_iters=9", f"train_cfg.plain_share={paper.train_cfg.plain_share}"]
     assert train(tmp_path / "run", config=config, options=[*options, *EVERY_STEP]) == 0
