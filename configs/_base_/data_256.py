@@ -10,6 +10,16 @@ train_dataloader = dict(
             *_load,
             dict(type="LoadAnnotations"),
             _resize,
+            # A few hundred images go further when turned, scaled and shifted.
+            dict(type="Rotate", prob=0.5, min_mag=90.0, max_mag=90.0),
+            dict(
+                type="RandomAffine",
+                scaling_ratio_range=(0.75, 1.25),
+                max_translate_ratio=0.1,
+                max_rotate_degree=0,
+                max_shear_degree=0,
+                border_val=(0, 0, 0),
+            ),
             dict(type="RandomFlip", prob=0.75, direction=["horizontal", "vertical", "diagonal"]),
             dict(type="PackDetInputs"),
         ],

@@ -6,7 +6,7 @@ each line it reads. It imports mmdet_nan only where the case says so: the stock 
 
 import importlib
 import json
-import resource
+import re
 import runpy
 import sys
 import time
@@ -36,11 +36,18 @@ def main() -> None:
         if torch.cuda.is_available():
             torch.cuda.synchronize()
         seconds = time.perf_counter() - start
-        unit = 1 if sys.platform == "darwin" else 1024
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
-        if torch.cuda.is_available():
-            peak = torch.cuda.max_memory_allocated()
-        print(json.dumps({"seconds": seconds, "peak_mb": peak / 2**20}), file=replies, flush=True)
+        print(json.dumps({"seconds": seconds, "peak_mb": _peak_mb()}), file=replies, flush=True)
+
+
+def _peak_mb() -> float | None:
+    """The GPU's peak, or Linux's for this process: `ru_maxrss` would start at the parent's."""
+    import torch
+
+    if torch.cuda.is_available():
+        return torch.cuda.max_memory_allocated() / 2**20
+    status = Path("/proc/self/status")
+    peak = re.search(r"VmHWM:\s*(\d+)", status.read_text()) if status.exists() else None
+    return int(peak[1]) / 1024 if peak else None
 
 
 def make_step(case: dict[str, Any]) -> Callable[[], Any]:
@@ -49,7 +56,6 @@ def make_step(case: dict[str, Any]) -> Callable[[], Any]:
     from mmdet.registry import MODELS
     from mmdet.utils import register_all_modules
     from mmengine.config import ConfigDict
-    from mmengine.device import get_device
     from mmengine.optim import build_optim_wrapper
 
     register_all_modules()
@@ -57,7 +63,7 @@ def make_step(case: dict[str, Any]) -> Callable[[], Any]:
     model = MODELS.build(ConfigDict(case["model"]))
     if "weights" in case:
         model.load_state_dict(torch.load(case["weights"], weights_only=True), strict=False)
-    model.to(get_device())
+    model.to("cuda" if torch.cuda.is_available() else "cpu")
     if not case.get("optim_wrapper"):
         model.eval()
         return torch.no_grad()(lambda: model.test_step(_batch(case)))

@@ -40,7 +40,9 @@ def run(args: argparse.Namespace) -> None:
                 "  The stock side ran on stand-in operators. Pass --stock-python for the real ones."
             )
         for side, seconds in model["seconds"].items():
-            line = f"  {side:14}{seconds:7.3f} s{model['peak_mb'][side]:7.0f} MB"
+            line = f"  {side:14}{seconds:7.3f} s"
+            if peak := model["peak_mb"][side]:
+                line += f"{peak:7.0f} MB"
             if ratio := model["speedup"].get(side):
                 low, high = model["speedup_range"][side]
                 line += f"{ratio:7.2f}x stock's speed ({low:.2f} to {high:.2f})"

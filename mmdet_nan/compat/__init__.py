@@ -1,4 +1,4 @@
-"""Every workaround for mmcv and mmengine. Each is applied when its library is imported."""
+"""Every workaround for the libraries. `install` arranges those needed from their import on."""
 
 from functools import partial
 from importlib.util import find_spec

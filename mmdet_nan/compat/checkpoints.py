@@ -5,6 +5,7 @@ torch refuses such files, and the usual cure is to switch its safe loading off.
 """
 
 import pickle
+from contextlib import nullcontext
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -16,10 +17,19 @@ from safetensors.torch import load_file
 
 from mmdet_nan.errors import InputError
 
+_HAS_ALLOW_LIST = torch.__version__ >= "2.6"
+
 
 def install(checkpoint_module: ModuleType) -> None:
     """Make mmengine, and so `init_detector` and `DetInferencer`, read local files safely."""
-    checkpoint_module.CheckpointLoader.register_scheme("", read_checkpoint, force=True)
+
+    def load_from_local(
+        filename: str, map_location: Any
+    ) -> dict[str, Any]:  # mmengine logs the name.
+        return read_checkpoint(filename, map_location)
+
+    if _HAS_ALLOW_LIST:  # Before, mmengine's own loader works.
+        checkpoint_module.CheckpointLoader.register_scheme("", load_from_local, force=True)
 
 
 def read_checkpoint(filename: str | Path, map_location: Any = "cpu") -> dict[str, Any]:
@@ -30,7 +40,12 @@ def read_checkpoint(filename: str | Path, map_location: Any = "cpu") -> dict[str
     try:
         if path.suffix == ".safetensors":
             return load_file(path)
-        with torch.serialization.safe_globals(_harmless_globals()):
+        allowed = (
+            torch.serialization.safe_globals(_harmless_globals())
+            if _HAS_ALLOW_LIST
+            else nullcontext()
+        )
+        with allowed:
             content = torch.load(path, map_location=map_location, weights_only=True)
     except pickle.UnpicklingError as error:
         raise InputError(

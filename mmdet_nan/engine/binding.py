@@ -12,6 +12,7 @@ from mmdet_nan.engine.config import sections
 from mmdet_nan.errors import InputError
 
 DATASET = "SonarVOCDataset"
+DEFAULT_ROOT = "data/sonar"
 _STOCK_SOURCE = ("ann_file", "data_prefix", "filter_cfg", "img_subdir", "ann_subdir", "metainfo")
 
 
@@ -19,6 +20,17 @@ def own_datasets(cfg: Config, phase: str) -> list[Any]:
     """Return the `SonarVOCDataset` sections of "train", "val" or "test", also inside wrappers."""
     loader = cfg.get(f"{phase}_dataloader")
     return [part for part in sections(loader) if part.get("type") == DATASET]
+
+
+def own_dataset(cfg: Config, phase: str) -> Any:
+    """Return the first of `own_datasets`, or an empty section."""
+    return next(iter(own_datasets(cfg, phase)), {})
+
+
+def named_classes(dataset: Any) -> tuple[str, ...]:
+    """Return the classes that a dataset's section fixes, if any."""
+    classes = (dataset.get("metainfo") or {}).get("classes") or ()
+    return (classes,) if isinstance(classes, str) else tuple(classes)
 
 
 def data_source(
@@ -30,7 +42,7 @@ def data_source(
         data: The user's folder, which overrides the config's.
         options: The user's data options, which override the config's.
     """
-    dataset: Any = next(iter(own_datasets(cfg, phase)), {})
+    dataset = own_dataset(cfg, phase)
     if not (root := data or dataset.get("data_root")):
         return None
     if not Path(root).is_dir():
@@ -45,6 +57,8 @@ def bind_data(cfg: Config, phase: str, **settings: Any) -> None:
     """Give one phase these dataset settings. A stock dataset gives way, but not its pipeline."""
     if not (loader := cfg.get(f"{phase}_dataloader")):
         return
+    if any(step.get("with_mask") for step in sections(loader)):
+        raise InputError("The config loads masks, and --data gives boxes only. Leave --data out.")
     if not own_datasets(cfg, phase):
         parts = [part for part in sections(loader) if part.keys() & _STOCK_SOURCE]
         for part in parts:
@@ -68,6 +82,6 @@ def fit_heads(cfg: Config, classes: Sequence[str]) -> None:
 
 def bind_own_data(cfg: Config) -> None:
     """Size the heads of a config that has not been through our commands."""
-    dataset = next(iter(own_datasets(cfg, "train")), None)
+    dataset = own_dataset(cfg, "train")
     if dataset and not dataset.get("plan") and (source := data_source(cfg, "train", None, {})):
-        fit_heads(cfg, dataset.get("metainfo", {}).get("classes") or plan_data(*source).classes)
+        fit_heads(cfg, named_classes(dataset) or plan_data(*source).classes)

@@ -1,6 +1,7 @@
 """Reading a config, by path or by name."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from mmdet.registry import MODELS
 from mmengine.config import Config
 
 from mmdet_nan import config_path
+from mmdet_nan.compat.devices import avoid_mps
 from mmdet_nan.errors import InputError
 from mmdet_nan.models import SonarRCNN
 
@@ -36,9 +38,25 @@ def load_config(config: str | Path, options: Mapping[str, Any] | None = None) ->
         raise InputError(f"The config {config} has no `model`.")
     if cfg.model.get("type") in _TWO_STAGE:
         cfg.model.type = "SonarRCNN"
+    imports = cfg.setdefault("custom_imports", {}).get("imports", [])
+    imports = [imports] if isinstance(imports, str) else imports
+    cfg.custom_imports["imports"] = list(dict.fromkeys([*imports, "mmdet_nan"]))
+    avoid_mps()
     if is_own_detector(cfg) and cfg.model.get("fast", True):
         _fuse_optimizer(cfg)
     return cfg
+
+
+@contextmanager
+def naming_config_errors() -> Iterator[None]:
+    """Around building from a config: a misspelt name or a wrong value is the user's to mend."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (TypeError, KeyError, ValueError, AssertionError) as error:
+        cause = str(error.args[0] if error.args else repr(error)).partition(". Please")[0]
+        raise InputError(f"The config has a setting that cannot be used: {cause}") from error
 
 
 def is_own_detector(cfg: Config) -> bool:

@@ -30,8 +30,9 @@ class PlainCheckpointHook(Hook):
     """Leaves out the log history, which a plain `torch.load` refuses. The log files have it."""
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
-        checkpoint["message_hub"]["log_scalars"] = {}
-        checkpoint["message_hub"]["runtime_info"].pop("eta", None)  # A NumPy number.
+        hub = checkpoint["message_hub"]
+        hub["runtime_info"].pop("eta", None)  # A NumPy number.
+        hub.update(log_scalars={}, resumed_keys=dict.fromkeys(hub["runtime_info"], True))
 
 
 class SaveOnStopHook(Hook):

@@ -2,10 +2,14 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from mmdet_nan.datasets.plan import DataPlan
 from mmdet_nan.errors import InputError
@@ -111,9 +115,19 @@ class Run:
             raise InputError(f"{self._record_file} is damaged: {error}") from error
         raise InputError(f"{self.folder} was written by a later mmdet_nan. Upgrade to open it.")
 
-    def start(self, record: RunRecord, plan: DataPlan | None) -> None:
-        """Create the folder and write what is known before training."""
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Create the folder, and keep other trainings out of it."""
         self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.folder / ".lock").acquire(timeout=0)
+        except Timeout as error:
+            raise InputError(f"Another training is running in {self.folder}.") from error
+        with lock:
+            yield
+
+    def start(self, record: RunRecord, plan: DataPlan | None) -> None:
+        """Write what is known before training."""
         self._record_file.write_text(json.dumps(asdict(record), indent=2))
         for earlier in (self.plan_file, self.config):  # From a start that saved no checkpoint.
             earlier.unlink(missing_ok=True)

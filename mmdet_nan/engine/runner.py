@@ -14,9 +14,11 @@ from mmengine.logging import MMLogger
 from mmengine.model import MMDistributedDataParallel, is_model_wrapper
 from mmengine.runner import CheckpointLoader, Runner
 
+from mmdet_nan.compat.checkpoints import read_checkpoint
 from mmdet_nan.compat.optimizers import allow_late_parameters
 from mmdet_nan.engine.binding import bind_own_data
 from mmdet_nan.engine.checkpoints import load_weights, widen_optimizer_state
+from mmdet_nan.engine.config import naming_config_errors
 from mmdet_nan.engine.hooks import FiniteLossHook, LeakHook, PlainCheckpointHook, SaveOnStopHook
 from mmdet_nan.engine.run import CONFIG_FILE
 
@@ -43,9 +45,13 @@ class SonarRunner(Runner):
     def from_cfg(cls, cfg: Config) -> "SonarRunner":
         """Build the runner. Under mmdet's own scripts, the classes are read from the data here."""
         bind_own_data(cfg)
-        return super().from_cfg(cfg)
+        with naming_config_errors():
+            return super().from_cfg(cfg)
 
     def train(self) -> Any:
+        with naming_config_errors():
+            self._train_loop = self.train_loop
+            self.optim_wrapper: Any = self.build_optim_wrapper(self.optim_wrapper)
         self.register_hook(stopper := SaveOnStopHook(), "LOWEST")
         try:
             return super().train()
@@ -104,7 +110,8 @@ class SonarRunner(Runner):
             partial.unlink(missing_ok=True)
 
     def load_checkpoint(self, filename: str, map_location: Any = "cpu") -> dict[str, Any]:
-        checkpoint = CheckpointLoader.load_checkpoint(filename, map_location)
+        read = CheckpointLoader.load_checkpoint if "://" in filename else read_checkpoint
+        checkpoint = read(filename, map_location)
         self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
         fine_tuning = self._train_loop is not None and not self._resume
         load_weights(self.detector, checkpoint, filename, new_classes=fine_tuning)

@@ -17,6 +17,11 @@ from torch import nn
 from mmdet_nan.errors import InputError
 
 
+def plain_iterations(max_iters: int, plain_share: float) -> int:
+    """Return the length of the first stage."""
+    return round(plain_share * max_iters)
+
+
 @LOOPS.register_module()
 class StagedTrainLoop(IterBasedTrainLoop):
     """Trains plainly at first, then with every module that has a `begin_stage`: the noise.
@@ -35,9 +40,11 @@ class StagedTrainLoop(IterBasedTrainLoop):
         self, *args: Any, plain_share: float = 0.0, first_stage_only: bool = False, **settings: Any
     ) -> None:
         super().__init__(*args, **settings)
-        if not 0 <= plain_share <= 1 or self.max_iters < 1:
-            raise InputError("train_cfg needs max_iters of 1 or more, and plain_share in 0..1.")
-        self.plain_iters = round(plain_share * self.max_iters)
+        if not 0 <= plain_share <= 1 or min(self.max_iters, self.val_interval) < 1:
+            raise InputError(
+                "train_cfg needs max_iters and val_interval from 1, plain_share in 0..1."
+            )
+        self.plain_iters = plain_iterations(self.max_iters, plain_share)
         self.first_stage_only = first_stage_only
 
     def run(self) -> nn.Module:

@@ -10,10 +10,12 @@ from typing import Any
 
 from mmdet_nan.datasets.options import DataOptions
 from mmdet_nan.datasets.plan import plan_test
-from mmdet_nan.engine.binding import bind_data, data_source
+from mmdet_nan.engine.binding import DEFAULT_ROOT, bind_data, data_source, own_dataset
 from mmdet_nan.engine.launch import launch
 from mmdet_nan.engine.runner import SonarRunner
 from mmdet_nan.engine.trained import Trained
+
+_UNKNOWN_TRAINING = "This checkpoint has no run folder, so these may be images it was trained on."
 
 
 def test(
@@ -56,7 +58,10 @@ def test_runner(
         cfg[f"{phase}_dataloader"] = cfg[f"{phase}_cfg"] = None
     cfg.optim_wrapper = cfg.param_scheduler = cfg.val_evaluator = None
     record = trained.run.record if trained.run else None
-    home = record.data if record else None
+    home, asked = record.data if record else None, own_dataset(cfg, "test")
+    # What the config says counts, unless it is only the shipped default.
+    data = data or (asked.get("data_root") if asked.get("data_root") != DEFAULT_ROOT else None)
+    split = split or (asked.get("split") if asked.get("split") != "val" else None)
     # The run's groups are in its plan.
     options: dict[str, Any] = {**record.data_options, "groups": None} if record else {}
     if home and data and Path(home).is_dir() and Path(data).resolve() != Path(home):
@@ -69,11 +74,13 @@ def test_runner(
             root, reading = source
             known = trained.run.plan if trained.run else None
             plan, split = plan_test(root, reading, known, split, home)
+            if not known:
+                plan.notes.append(_UNKNOWN_TRAINING)
             plan.save(plan_file := Path(scratch, "split.json"))
             where = {"data_root": str(root), "plan": str(plan_file), "split": split}
             names = {"classes": trained.classes or plan.classes}
             bind_data(cfg, "test", **where, options=asdict(reading), metainfo=names)
-            notes = plan.notes
+            notes = [*plan.notes, f"Scoring {split} of {root}: {len(plan.splits[split])} images."]
         cfg.work_dir, cfg.work_dir_is_temporary = str(work_dir or scratch), not work_dir
         cfg.load_from, cfg.resume = str(trained.checkpoint), False
         runner = SonarRunner.from_cfg(cfg)

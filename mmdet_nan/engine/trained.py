@@ -21,7 +21,7 @@ class Trained:
 
     Attributes:
         classes: None for a checkpoint that does not name them.
-        run: The run that the checkpoint lies in, if any.
+        run: The run that the checkpoint, or else the config, lies in, if any.
     """
 
     cfg: Config
@@ -47,6 +47,7 @@ class Trained:
             source, checkpoint = run.config, checkpoint or run.checkpoint
         else:
             run = Run(Path(checkpoint).parent)
+            run = run if run.exists else Run(Path(source).parent)
         cfg, content = load_config(source, cfg_options), read_checkpoint(checkpoint)
         if classes := stored_classes(content):
             fit_heads(cfg, classes)

@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import nullcontext
 from copy import deepcopy
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,16 @@ from mmengine.config import Config
 from mmengine.dist import barrier, is_main_process
 
 from mmdet_nan.datasets.folder import read_folder
+from mmdet_nan.datasets.options import DataOptions
 from mmdet_nan.datasets.plan import DataPlan, plan_data
-from mmdet_nan.engine.binding import bind_data, data_source, fit_heads
+from mmdet_nan.engine.binding import (
+    DEFAULT_ROOT,
+    bind_data,
+    data_source,
+    fit_heads,
+    named_classes,
+    own_dataset,
+)
 from mmdet_nan.engine.config import differences, is_own_detector, load_config, sections
 from mmdet_nan.engine.launch import launch
 from mmdet_nan.engine.run import Run, RunRecord
@@ -64,14 +73,14 @@ def train(
     elif first_stage:
         cfg.load_from, cfg.resume = str(first_stage), True
     barrier()
-    if is_main_process() and not resume:
-        run.start(record, plan)
-    barrier()
-
-    runner = SonarRunner.from_cfg(cfg)
-    for note in plan.notes if plan else ():
-        runner.logger.info(note)
-    runner.train()
+    with run.in_use() if is_main_process() else nullcontext():
+        if is_main_process() and not resume:
+            run.start(record, plan)
+        barrier()
+        runner = SonarRunner.from_cfg(cfg)
+        for note in plan.notes if plan else ():
+            runner.logger.info(note)
+        runner.train()
     if is_main_process():
         _save_variances(runner.detector, run)
     return run
@@ -85,15 +94,34 @@ def _settle_data(
     if not (source := data_source(cfg, "train", data, options)):
         return RunRecord(seed, None, None, {}), None
     root, reading = source
-    # The split has a seed of its own, so that runs which differ in seed stay comparable.
-    plan = plan_data(root, reading, split_from=splits)
+    plan = _plan(trained := dict(own_dataset(cfg, "train")), root, reading, data, splits)
     for phase in ("train", "val", "test"):
-        where = {"data_root": str(root), "plan": str(run.plan_file.resolve())}
-        bind_data(cfg, phase, **where, options=asdict(reading))
+        own_root = own_dataset(cfg, phase).get("data_root")
+        apart = not data and own_root not in (None, DEFAULT_ROOT, trained.get("data_root"))
+        if apart or own_dataset(cfg, phase).get("metainfo"):
+            bind_data(cfg, phase, metainfo={"classes": plan.classes})
+        if not apart:
+            where = {"data_root": str(root), "plan": str(run.plan_file.resolve())}
+            bind_data(cfg, phase, **where, options=asdict(reading))
     fit_heads(cfg, plan.classes)
     sizes = np.array([(r.width, r.height) for r in read_folder(root, reading).records.values()])
     scale = np.median(sizes, 0).astype(int).tolist(), int(sizes.max())
     return RunRecord(seed, str(root), list(plan.classes), asdict(reading), *scale), plan
+
+
+def _plan(
+    dataset: Mapping[str, Any], root: Path, reading: DataOptions, data: Any, splits: Any
+) -> DataPlan:
+    """Return the plan, with the classes and the training images that the config asks for."""
+    if (earlier := dataset.get("plan")) and Path(earlier).is_file() and not (data or splits):
+        plan = DataPlan.load(earlier)  # The config is that of an earlier run.
+    else:  # The split has a seed of its own, so that runs which differ in seed stay comparable.
+        plan = plan_data(root, reading, split_from=splits)
+    known, name = {"all": list(plan.scenes)} | plan.splits, dataset.get("split", "train")
+    trained = {"train": known.get(name, known["train"])}
+    return replace(
+        plan, classes=named_classes(dataset) or plan.classes, splits=plan.splits | trained
+    )
 
 
 def _override_pretrained(cfg: Config, source: str) -> None:
@@ -113,7 +141,7 @@ def _override_pretrained(cfg: Config, source: str) -> None:
 
 def _require_unused(run: Run) -> None:
     """A folder may be empty, or hold a start that failed before its first checkpoint."""
-    if run.checkpoints:
+    if any(run.folder.glob("*.pth")):
         raise InputError(f"{run.folder} holds a run. Pass --resume, or another --work-dir.")
     if not run.exists and any(run.folder.glob("*")):
         raise InputError(f"{run.folder} is not empty. Choose another --work-dir.")
@@ -126,7 +154,14 @@ def _require_same(run: Run, cfg: Config, record: RunRecord, plan: DataPlan | Non
     )
     changed = [
         name
-        for part in ("model", "train_cfg", "optim_wrapper", "param_scheduler", "train_dataloader")
+        for part in (
+            "model",
+            "train_cfg",
+            "optim_wrapper",
+            "param_scheduler",
+            "train_dataloader",
+            "randomness",
+        )
         for name in differences(before.get(part), now.get(part), part)
         if not name.endswith((".data_root", ".plan", ".num_workers", ".val_interval"))
     ]
@@ -137,7 +172,7 @@ def _require_same(run: Run, cfg: Config, record: RunRecord, plan: DataPlan | Non
     if changed:
         raise InputError(
             f"Cannot resume {run.folder}, as this differs from what it began with: "
-            f"{', '.join(changed[:5])}. Repeat the first command with --resume."
+            f"{', '.join(changed[:5])}. Give the first settings again, or use a new folder."
         )
 
 

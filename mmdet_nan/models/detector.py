@@ -36,7 +36,8 @@ class SonarRCNN(TwoStageDetector):
         fast: bool = True,
         **settings: Any,
     ) -> None:
-        if (block := backbone.get("noise_block")) is not None:
+        backbone = dict(backbone)
+        if (block := backbone.pop("noise_block", None)) is not None:
             scaling = settings.get("data_preprocessor") or {}
             pixels = {"pixel_mean": scaling.get("mean", [0]), "pixel_std": scaling.get("std", [1])}
             kind = _NOISY.get(backbone["type"], backbone["type"])

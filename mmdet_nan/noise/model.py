@@ -8,7 +8,7 @@ from torch import Tensor
 
 Distribution = Literal["rayleigh", "gaussian"]
 
-_MEANS = {"rayleigh": math.sqrt(math.pi / 2), "gaussian": 0.0}
+_RAYLEIGH_MEAN = math.sqrt(math.pi / 2)
 _TINY = 1e-12
 
 
@@ -25,7 +25,7 @@ def unit_noise(
     if distribution == "gaussian":
         return torch.randn_like(like, dtype=torch.float32).to(like.dtype)
     noise = torch.rand_like(like, dtype=torch.float32).neg_().log1p_().mul_(-2).sqrt_()
-    return (noise.sub_(_MEANS[distribution]) if centred else noise).to(like.dtype)
+    return (noise.sub_(_RAYLEIGH_MEAN) if centred else noise).to(like.dtype)
 
 
 def deviation(variance: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from copy import deepcopy
 from dataclasses import dataclass
@@ -20,6 +20,7 @@ from mmdet_nan.datasets.plan import open_scenes, settle_split
 from mmdet_nan.datasets.split_writer import make_splits, write_splits
 from mmdet_nan.engine.config import without_noise
 from mmdet_nan.engine.run import Run
+from mmdet_nan.engine.schedule import plain_iterations
 from mmdet_nan.engine.training import train
 from mmdet_nan.errors import InputError
 from mmdet_nan.evaluation.report.results import Results, score_models
@@ -50,7 +51,7 @@ class Job:
     @property
     def iterations_left(self) -> int:
         loop = self.cfg.train_cfg
-        plain = round(loop.get("plain_share", 0) * loop.max_iters)
+        plain = plain_iterations(loop.max_iters, loop.get("plain_share", 0))
         done = max(self.run.iterations, plain if self.first_stage else 0)
         return max(0, (loop.max_iters if self.row else plain) - done)
 
@@ -63,7 +64,6 @@ def run_study(
     pretrained: str | None = None,
     data_options: Mapping[str, Any] | None = None,
     cfg_options: Mapping[str, Any] | None = None,
-    say: Callable[[str], None] = print,
 ) -> Results:
     """Train and sweep every row, and write the report of their pooled predictions into `out`."""
     out, configs = Path(out), study.configs(cfg_options)
@@ -74,11 +74,11 @@ def run_study(
     jobs = [
         job for fold in folds for seed in study.seeds for job in _jobs(configs, fold, seed, out)
     ]
-    say(f"{len(jobs)} trainings. Estimated time left: {_estimate(jobs, folds, conditions)}.")
+    print(f"{len(jobs)} trainings. Estimated time left: {_estimate(jobs, folds, conditions)}.")
 
     swept: dict[str, list[Swept]] = defaultdict(list)
     for number, job in enumerate(jobs, 1):
-        say(f"[{number}/{len(jobs)}] {job.run.folder}")
+        print(f"[{number}/{len(jobs)}] {job.run.folder}")
         train(
             job.cfg,
             data,
@@ -105,7 +105,11 @@ def _write_folds(
     else:
         splits = {"own": settle_split(grouped, 0).splits}
     Store(out).close()
+    stamp = out / "folds" / "digest"
+    if stamp.exists() and stamp.read_text() != _digest(splits):
+        raise InputError(f"{out} holds a study of other images or folds. Name another folder.")
     write_splits(out / "folds", splits, grouped.scenes)
+    stamp.write_text(_digest(splits))
     chosen = [f"fold{number}" for number in study.only_folds] or splits
     return {out / "folds" / name: len(splits[name]["val"]) for name in chosen}
 

@@ -86,3 +86,19 @@ def test_a_run_of_format_1_opens_whole():
     found = Detector(run.folder, device="cpu", cfg_options={"model.fast": False})(ramp)
     assert (found.labels[0], found.scores[0]) == (1, pytest.approx(0.25286, abs=2e-5))
     np.testing.assert_allclose(found.boxes[0], [11.747, 0, 20.227, 8.415], atol=0.01)
+
+
+def test_the_configs_split_is_scored_and_a_loose_checkpoint_finds_its_run(trained_run, tmp_path):
+    loose = shutil.copy(Run(trained_run).checkpoint, tmp_path / "loose.pth")
+    trained = Trained.open(
+        Run(trained_run).config, loose, {"test_dataloader.dataset.split": "train"}
+    )
+    assert testing.test(trained)["leaked_images"] == 12
+    trained.cfg.test_dataloader.dataset.data_root = "nowhere"
+    with pytest.raises(InputError, match="no data folder nowhere"):
+        testing.test(trained)
+
+
+def test_on_apple_silicon_the_cpu_is_used(trained_run, monkeypatch):
+    monkeypatch.setattr("mmengine.device.utils.DEVICE", "mps")
+    assert next(Detector(trained_run).model.parameters()).is_cpu

@@ -124,7 +124,6 @@ def test_a_stock_fpn_config_trains_with_our_head_and_noise(simulated, tmp_path):
     config.write_text(
         """
 _base_ = "mmdet::faster_rcnn/faster-rcnn_r50_fpn_1x_coco.py"
-custom_imports = dict(imports=["mmdet_nan"])
 model = dict(
     backbone=dict(depth=18),
     neck=dict(in_channels=[64, 128, 256, 512]),
@@ -150,6 +149,7 @@ train_cfg = dict(max_epochs=1)
     assert weights["roi_head.noise_adversaries.0.histogram"].sum() > 0
     assert len(weights["roi_head.bbox_head.fc_cls.bias"]) == 4
     assert main(["test", str(tmp_path / "run")]) == 0
+    assert Config.fromfile(Run(tmp_path / "run").config).custom_imports.imports == ["mmdet_nan"]
 
 
 def test_the_run_records_its_variances(trained_run):
@@ -197,3 +197,43 @@ def test_a_signal_saves_first(train, trained_run, tmp_path, monkeypatch, stop):
     assert signal.getsignal(stop) == handler
     assert train(tmp_path, "--resume") == 0
     torch.testing.assert_close(_weights(tmp_path), _weights(trained_run), rtol=0, atol=0)
+
+
+def test_the_configs_classes_hold_for_every_phase(train, tmp_path):
+    classes = ("ship", "mine", "human", "aircraft")
+    option = f"train_dataloader.dataset.metainfo.classes=[{','.join(classes)}]"
+    assert train(tmp_path, options=[option]) == 0
+    assert Run(tmp_path).plan.classes == tuple(Run(tmp_path).record.classes) == classes
+    log = next(tmp_path.glob("*/*.log")).read_text(encoding="utf-8")
+    assert tuple(re.findall(r"sonar/AP/(\w+)", log)) == classes
+
+
+def test_training_on_all_images_counts_as_a_leak(train, tmp_path):
+    assert train(tmp_path, options=["train_dataloader.dataset.split=all"]) == 0
+    assert Run(tmp_path).plan.leaks("val") == 3
+
+
+def test_a_renamed_checkpoint_or_a_live_run_keeps_its_folder(train, trained_run, tmp_path, capsys):
+    shutil.copy(trained_run / "run.json", tmp_path)
+    with Run(tmp_path).in_use():
+        assert train(tmp_path) == 1
+    assert "Another training" in capsys.readouterr().err
+    (tmp_path / "best.pth").touch()
+    assert train(tmp_path) == 1
+    assert "holds a run" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [
+        ("train_cfg.max_iter=5", "max_iter"),
+        ("train_cfg.val_interval=0", "val_interval"),
+        ("model.roi_head.noise.gama=1", "gama"),
+        ("model.roi_head.type=NanRoIHead", "NanRoIHead"),
+        ("train_dataloader.batch_size=0", "batch_size"),
+        ("optim_wrapper.optimizer.rate=1", "rate"),
+    ],
+)
+def test_a_wrong_setting_is_named_in_one_line(train, tmp_path, capsys, option, cause):
+    assert train(tmp_path, options=[option]) == 1
+    assert re.fullmatch(f"error: .*{cause}.*", capsys.readouterr().err.splitlines()[-1])

@@ -77,6 +77,8 @@ def test_a_repeated_study_trains_nothing(finished, capsys):
     assert "Estimated time left: 0:00:00" in capsys.readouterr().out
     assert {path: path.stat().st_mtime_ns for path in out.rglob("*.pth")} == stamps
     assert _table(out / "results.csv") == table
+    assert main([*command, "--folds", "3"]) == 1
+    assert not (out / "folds" / "fold3").exists()
 
 
 @pytest.mark.parametrize("name", ["ablation", "methods", "cross-noise", "voc"])

@@ -9,12 +9,11 @@ from torch import Tensor
 @cache
 def has_bf16(device: torch.device) -> bool:
     """Whether the device computes in bf16 natively. Emulated bf16 is slower than float32."""
-    if not hasattr(torch.cpu, "_is_avx512_bf16_supported"):  # torch before 2.5
-        return False
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     return (
         device.type == "cpu"
+        and torch.__version__ >= "2.5"
         and torch.cpu._is_avx512_bf16_supported()
         and torch.ops.mkldnn._is_mkldnn_bf16_supported()
     )
