@@ -1,6 +1,6 @@
 """One side of a benchmark case, in a process and possibly an environment of its own.
 
-Run as a script with a case's JSON file. It reports when it is ready, then does one timed step for
+Run as a script with a case's JSON file. It reports when it is ready, then times one turn of steps for
 each line it reads. It imports mmdet_nan only where the case says so: the stock side never does.
 """
 
@@ -12,7 +12,11 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 from typing import Any
+
+# A turn's first moments go to refilling the caches, while the other side's threads still spin.
+_TURN_SECONDS = 0.3
 
 
 def main() -> None:
@@ -31,12 +35,15 @@ def main() -> None:
     about = {"torch": torch.__version__, "compiled_mmcv": hasattr(mmcv._ext, "__file__")}
     print(json.dumps(about), file=replies, flush=True)
     for _ in sys.stdin:
-        start = time.perf_counter()
-        step()
-        if torch.cuda.is_available():
-            torch.cuda.synchronize()
-        seconds = time.perf_counter() - start
-        print(json.dumps({"seconds": seconds, "peak_mb": _peak_mb()}), file=replies, flush=True)
+        seconds: list[float] = []
+        while sum(seconds) < _TURN_SECONDS:
+            start = time.perf_counter()
+            step()
+            if torch.cuda.is_available():
+                torch.cuda.synchronize()
+            seconds.append(time.perf_counter() - start)
+        reply = {"seconds": median(seconds), "peak_mb": _peak_mb()}
+        print(json.dumps(reply), file=replies, flush=True)
 
 
 def _peak_mb() -> float | None:
