@@ -1,6 +1,6 @@
 """One side of a benchmark case, in a process and possibly an environment of its own.
 
-Run as a script with a case's JSON file. It reports when it is ready, then times one turn of steps for
+Run as a script with a case's JSON file. It reports when it is ready, then times a turn of steps for
 each line it reads. It imports mmdet_nan only where the case says so: the stock side never does.
 """
 
