@@ -64,6 +64,7 @@ def make_run(folder, config, options):
         elif weight.ndim > 1:
             # Small last layers, or scores would all be 1, and the order of ties would decide.
             torch.nn.init.kaiming_normal_(weight, a=20 if re.search("_reg|rpn_cls", name) else 0.7)
+    folder.mkdir(parents=True)
     (run := Run(folder)).start(RunRecord(0, None, list(CLASSES), {}), None)
     cfg.dump(run.config)
     meta = {"dataset_meta": {"classes": CLASSES}}
