@@ -39,7 +39,8 @@ class SonarRunner(Runner):
         self.register_hook(FiniteLossHook(), "HIGHEST")
         self.register_hook(PlainCheckpointHook(), "LOWEST")
         self.register_hook(LeakHook(), "HIGHEST")
-        self.logger.handlers[0].setLevel(settings.get("log_level", "INFO"))
+        if self.rank == 0:
+            self.logger.handlers[0].setLevel(settings.get("log_level", "INFO"))
 
     @classmethod
     def from_cfg(cls, cfg: Config) -> "SonarRunner":
