@@ -18,26 +18,9 @@ from mmdet_nan.engine.trained import Trained
 _UNKNOWN_TRAINING = "This checkpoint has no run folder, so these may be images it was trained on."
 
 
-def test(
-    trained: Trained,
-    data: str | Path | None = None,
-    split: str | None = None,
-    *,
-    data_options: Mapping[str, Any] | None = None,
-    work_dir: str | Path | None = None,
-    launcher: str = "none",
-) -> dict[str, float]:
-    """Return the metrics of the config's test evaluator.
-
-    Args:
-        data: The data folder. By default the one that the run was trained on.
-        split: Its name, or "all". By default the validation split.
-        data_options: Fields of `DataOptions`, over those of the run.
-        work_dir: Where to keep the log. By default nothing is written.
-    """
-    with test_runner(
-        trained, data, split, data_options=data_options, work_dir=work_dir, launcher=launcher
-    ) as runner:
+def test(trained: Trained, *args: Any, **options: Any) -> dict[str, float]:
+    """Return the metrics of the config's test evaluator, with the arguments of `test_runner`."""
+    with test_runner(trained, *args, **options) as runner:
         return runner.test()
 
 
@@ -51,7 +34,14 @@ def test_runner(
     work_dir: str | Path | None = None,
     launcher: str = "none",
 ) -> Iterator[SonarRunner]:
-    """Yield a runner that is ready to test, with the arguments of `test`."""
+    """Yield a runner that is ready to test.
+
+    Args:
+        data: The data folder. By default the one that the run was trained on.
+        split: Its name, or "all". By default the validation split.
+        data_options: Fields of `DataOptions`, over those of the run.
+        work_dir: Where to keep the log. By default nothing is written.
+    """
     cfg = deepcopy(trained.cfg)
     launch(cfg, launcher)
     for phase in ("train", "val"):
