@@ -61,7 +61,7 @@ class SonarVOCDataset(BaseDetDataset):
 
     def load_data_list(self) -> list[dict[str, Any]]:
         plan = DataPlan.load(self.plan) if self.plan else self._make_plan()
-        if self.split not in (splits := {"all": list(plan.scenes)} | plan.splits):
+        if self.split not in (splits := plan.choices):
             raise InputError(f"There is no split {self.split!r}, only: {', '.join(splits)}.")
         classes = self._metainfo["classes"] = tuple(self._metainfo.get("classes") or plan.classes)
         labels = {name_key(name): label for label, name in enumerate(classes)}

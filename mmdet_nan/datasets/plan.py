@@ -44,6 +44,11 @@ class DataPlan:
     digests: dict[str, str] = field(default_factory=dict)
     seen_scenes: list[str] | None = None
 
+    @property
+    def choices(self) -> dict[str, list[str]]:
+        """The ids under each name that a dataset may ask for: the splits, and "all"."""
+        return {"all": list(self.scenes)} | self.splits
+
     def leaked(self, split: str) -> list[str]:
         """Return the ids of a split that share a scene with training."""
         trained = (self.scenes[id_] for id_ in self.splits.get("train", []))

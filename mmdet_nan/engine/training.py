@@ -117,8 +117,7 @@ def _plan(
         plan = DataPlan.load(earlier)  # The config is that of an earlier run.
     else:  # The split has a seed of its own, so that runs which differ in seed stay comparable.
         plan = plan_data(root, reading, split_from=splits)
-    known, name = {"all": list(plan.scenes)} | plan.splits, dataset.get("split", "train")
-    trained = {"train": known.get(name, known["train"])}
+    trained = {"train": plan.choices.get(dataset.get("split", "train"), plan.splits["train"])}
     return replace(
         plan, classes=named_classes(dataset) or plan.classes, splits=plan.splits | trained
     )

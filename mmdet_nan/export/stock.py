@@ -1,17 +1,16 @@
 """The config of a trained detector as stock mmdet knows it."""
 
 import inspect
-from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 from mmdet.registry import MODELS, TRANSFORMS
 from mmengine.config import Config
 
-from mmdet_nan.engine.config import sections
+from mmdet_nan.engine.config import sections, without_noise
 from mmdet_nan.engine.detector import preparation
 from mmdet_nan.errors import InputError
-from mmdet_nan.models import VGG16, NANRoIHead, SonarRCNN
+from mmdet_nan.models import VGG16, SonarRCNN
 
 # Backbones that mmdet lacks, each defined in a file that needs nothing else of ours.
 _SELF_CONTAINED = (VGG16,)
@@ -21,17 +20,12 @@ _FIND_MODULES = '__import__("sys").path.append(r"""{{ fileDirname }}""")\n'
 
 def plain_model(model: dict[str, Any]) -> dict[str, Any]:
     """Return a model's settings without noise, the fast path or weights to download."""
-    plain = deepcopy(model)
+    plain = without_noise(model)
     for section in sections(plain):
         if isinstance(init := section.get("init_cfg"), dict) and init.get("type") == "Pretrained":
             del section["init_cfg"]
     backbone, head = plain["backbone"], plain.get("roi_head", {})
-    if backbone.pop("noise_block", None) is not None:
-        backbone["type"] = backbone["type"].removeprefix("Noisy")
     is_cascade = "num_stages" in head
-    if head.get("type") == "NANRoIHead":
-        head["type"] = "CascadeRoIHead" if is_cascade else "StandardRoIHead"
-        _drop_own_settings(head, NANRoIHead)
     if plain["type"] == "SonarRCNN":
         _drop_own_settings(plain, SonarRCNN)
         kind = "Cascade" if is_cascade else "Mask" if head.get("mask_head") else "Faster"
