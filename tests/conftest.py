@@ -97,7 +97,7 @@ def simulated(tmp_path_factory):
 def train(simulated):
     """Run `mmdet-nan train` for four iterations, and return its exit status."""
 
-    def train(work_dir, *arguments, config=R18, data=simulated, options=()):
+    def train(work_dir, *arguments, config=R18, data=simulated, options=(), main=main):
         where = ["--data", str(data), "--work-dir", str(work_dir), "--pretrained", "none"]
         return main(["train", str(config), *where, *arguments, "--cfg-options", *SHORT, *options])
 

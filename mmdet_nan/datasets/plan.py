@@ -59,6 +59,16 @@ class DataPlan:
         """Count the images of a split that share a scene with training."""
         return len(self.leaked(split))
 
+    def leak_warning(self, split: str) -> str | None:
+        """Return what a reader of this split's score must be told, if it leaks."""
+        if split not in self.splits or not (leaks := self.leaks(split)):
+            return None
+        return (
+            f"{leaks} of the {len(self.splits[split])} images in {split} share a scene with "
+            "training, so the score partly measures memory. "
+            "`mmdet-nan split` makes a split that does not leak."
+        )
+
     def save(self, path: str | Path) -> None:
         content = json.dumps({"version": PLAN_VERSION, **asdict(self)}, indent=1)
         Path(path).write_text(content, encoding="utf-8")

@@ -5,6 +5,8 @@ import signal
 import threading
 from typing import Any
 
+import torch
+from mmengine.dist import all_gather_object, all_reduce, barrier, is_distributed
 from mmengine.hooks import Hook
 from mmengine.runner import IterBasedTrainLoop, Runner
 
@@ -12,18 +14,35 @@ from mmdet_nan.datasets.plan import DataPlan
 from mmdet_nan.errors import InputError
 
 
+def on_any_rank(flag: bool) -> bool:
+    """Whether any process says so. A rank that stopped alone would leave the others waiting."""
+    if not is_distributed():
+        return flag
+    all_reduce(count := torch.tensor(int(flag)))
+    return bool(count)
+
+
 class FiniteLossHook(Hook):
-    """Stops before weights that a non-finite loss has spoilt can be saved."""
+    """Stops before weights that a non-finite loss or gradient has spoilt can be saved."""
 
     def after_train_iter(
         self, runner: Runner, batch_idx: int, data_batch: Any, outputs: Any
     ) -> None:
-        if not math.isfinite(outputs["loss"].item()):
-            images = ", ".join(str(sample.img_path) for sample in data_batch["data_samples"])
+        if on_any_rank(spoilt := not math.isfinite(outputs["loss"].item())):
+            own = [str(sample.img_path) for sample in data_batch["data_samples"] if spoilt]
+            images = ", ".join(path for rank in all_gather_object(own) for path in rank)
             raise InputError(
                 f"The loss is not finite at iteration {runner.iter + 1}, on {images}. Check their "
                 "labels, or lower optim_wrapper.optimizer.lr. Earlier checkpoints are kept."
             )
+
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        for name, _ in runner.detector.named_parameters():
+            if not checkpoint["state_dict"][name].isfinite().all():
+                raise InputError(
+                    f"{name} is not finite after iteration {runner.iter + 1}. Lower "
+                    "optim_wrapper.optimizer.lr. Earlier checkpoints are kept."
+                )
 
 
 class PlainCheckpointHook(Hook):
@@ -50,9 +69,10 @@ class SaveOnStopHook(Hook):
             }
 
     def after_train_iter(self, runner: Runner, **_: Any) -> None:
-        if self.stopping:
+        if on_any_rank(self.stopping):
             runner.save_checkpoint(runner.work_dir, f"iter_{runner.iter + 1}.pth", by_epoch=False)
             runner.logger.info(f"Saved iteration {runner.iter + 1}. Go on with --resume.")
+            barrier()  # A launcher kills all ranks once one has ended.
             raise KeyboardInterrupt
 
     def release(self) -> None:
@@ -78,10 +98,6 @@ class LeakHook(Hook):
         if not getattr(dataset, "plan", None):
             return
         plan = DataPlan.load(dataset.plan)
-        if leaks := plan.leaks(dataset.split):
-            metrics["leaked_images"] = leaks
-            runner.logger.warning(
-                f"{leaks} of the {len(plan.splits[dataset.split])} images in {dataset.split} share "
-                "a scene with training, so this score partly measures memory. "
-                "`mmdet-nan split` makes a split that does not leak."
-            )
+        if warning := plan.leak_warning(dataset.split):
+            metrics["leaked_images"] = plan.leaks(dataset.split)
+            runner.logger.warning(warning)

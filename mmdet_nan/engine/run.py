@@ -124,6 +124,8 @@ class Run:
         except Timeout as error:
             raise InputError(f"Another training is running in {self.folder}.") from error
         with lock:
+            for torn in self.folder.glob("*.pth.partial"):  # Left by a kill.
+                torn.unlink()
             yield
 
     def start(self, record: RunRecord, plan: DataPlan | None) -> None:

@@ -10,6 +10,7 @@ from mmdet.registry import RUNNERS
 from mmengine.config import Config
 from mmengine.device import get_device
 from mmengine.dist import master_only
+from mmengine.hooks import LoggerHook
 from mmengine.logging import MMLogger
 from mmengine.model import MMDistributedDataParallel, is_model_wrapper
 from mmengine.runner import CheckpointLoader, Runner
@@ -41,6 +42,8 @@ class SonarRunner(Runner):
         self.register_hook(LeakHook(), "HIGHEST")
         if self.rank == 0:
             self.logger.handlers[0].setLevel(settings.get("log_level", "INFO"))
+        else:  # After a test, this hook would write one file from every rank.
+            self._hooks[:] = [hook for hook in self.hooks if not isinstance(hook, LoggerHook)]
 
     @classmethod
     def from_cfg(cls, cfg: Config) -> "SonarRunner":

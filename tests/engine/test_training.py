@@ -2,6 +2,8 @@ import json
 import re
 import shutil
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -237,3 +239,46 @@ def test_a_renamed_checkpoint_or_a_live_run_keeps_its_folder(train, trained_run,
 def test_a_wrong_setting_is_named_in_one_line(train, tmp_path, capsys, option, cause):
     assert train(tmp_path, options=[option]) == 1
     assert re.fullmatch(f"error: .*{cause}.*", capsys.readouterr().err.splitlines()[-1])
+
+
+KILLED_WHILE_WRITING = """
+import os, pathlib, signal, sys
+from mmengine.fileio import LocalBackend
+from mmdet_nan.cli import main
+
+def put(backend, content, path):
+    fatal = "iter_3" in str(path)
+    pathlib.Path(path).write_bytes(content[: len(content) // 2] if fatal else content)
+    if fatal:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+LocalBackend.put = put
+main(sys.argv[1:])
+"""
+
+
+def test_a_kill_within_a_checkpoint_loses_only_that_one(train, trained_run, tmp_path):
+    def killed(arguments):
+        return subprocess.run([sys.executable, "-c", KILLED_WHILE_WRITING, *arguments]).returncode
+
+    options = ["default_hooks.checkpoint.interval=1"]
+    assert train(tmp_path, options=options, main=killed) == -signal.SIGKILL
+    assert list(tmp_path.glob("iter_3*"))
+    assert Run(tmp_path).iterations == 2
+    assert train(tmp_path, "--resume") == 0
+    torch.testing.assert_close(_weights(tmp_path), _weights(trained_run), rtol=0, atol=0)
+    assert not list(tmp_path.glob("*.partial"))
+
+
+def test_weights_that_a_finite_loss_spoilt_are_not_saved(train, tmp_path, monkeypatch, capsys):
+    run_iter = StagedTrainLoop.run_iter
+
+    def with_a_spoilt_gradient(loop, data):
+        if loop.iter == 1:
+            loop.runner.model.rpn_head.rpn_cls.bias.register_hook(lambda grad: grad * torch.nan)
+        run_iter(loop, data)
+
+    monkeypatch.setattr(StagedTrainLoop, "run_iter", with_a_spoilt_gradient)
+    assert train(tmp_path, options=["default_hooks.checkpoint.interval=1"]) == 1
+    assert "rpn_cls.bias is not finite" in capsys.readouterr().err
+    assert Run(tmp_path).iterations == 1

@@ -99,9 +99,7 @@ def _notes(dataset: BaseDataset) -> list[str]:
     if not getattr(dataset, "plan", None):
         return []
     plan = DataPlan.load(dataset.plan)
-    leaks = plan.leaks(dataset.split) if dataset.split in plan.splits else 0
-    caution = f"{leaks} test images share a scene with training, which flatters the figures."
-    return [*plan.notes, caution] if leaks else plan.notes
+    return [*plan.notes, *filter(None, [plan.leak_warning(dataset.split)])]
 
 
 def _digest(content: object) -> str:
