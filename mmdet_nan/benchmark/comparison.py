@@ -13,20 +13,19 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
-from mmdet.registry import MODELS
 from mmengine.config import Config
 from mmengine.device import get_device
 from mmengine.logging import MMLogger
-from mmengine.registry import DefaultScope
 from tqdm import tqdm
 
 from mmdet_nan.benchmark import worker
 from mmdet_nan.benchmark.probe import input_side
-from mmdet_nan.engine.config import load_config, without_noise
+from mmdet_nan.benchmark.sweeping import compare_sweeps
+from mmdet_nan.benchmark.weights import save_random_weights
+from mmdet_nan.engine.config import is_own_detector, load_config, without_noise
 from mmdet_nan.errors import InputError
 from mmdet_nan.models import vgg
 from mmdet_nan.models.fast.precision import has_bf16
-from mmdet_nan.models.weights import detector_weights
 
 _WARM_UP = 2
 # What is timed, and the stock step that each of ours is held against.
@@ -40,6 +39,7 @@ def benchmark(
     batch: int = 1,
     repeats: int = 7,
     cfg_options: Mapping[str, Any] | None = None,
+    sweep_images: Mapping[str, int] | None = None,
 ) -> dict[str, Any]:
     """Return the hardware and, for each config, settings, seconds, peak memory and ratios.
 
@@ -49,6 +49,7 @@ def benchmark(
         configs: Two-stage detectors. The plain side of each is the same without noise modules.
         stock_python: The interpreter of the stock side. By default this one.
         size: The images' side. By default that of the config's Resize.
+        sweep_images: For each config whose sweep is to be timed too, on how many images.
     """
     MMLogger.get_current_instance().setLevel("ERROR")
     python = stock_python or sys.executable
@@ -56,6 +57,9 @@ def benchmark(
         Path(name).stem: _compare(load_config(name, cfg_options), python, size, batch, repeats)
         for name in configs
     }
+    for name, images in (sweep_images or {}).items():
+        sweep = compare_sweeps(load_config(name, cfg_options), python, images)
+        models[Path(name).stem]["sweep"] = sweep
     return {
         "speedup": next(iter(models.values()))["speedup"],
         "hardware": _hardware(),
@@ -66,7 +70,7 @@ def benchmark(
 def _compare(
     cfg: Config, python: str, size: int | None, batch: int, repeats: int
 ) -> dict[str, Any]:
-    if cfg.model.type != "SonarRCNN":
+    if not is_own_detector(cfg):
         raise InputError(f"The benchmark compares two-stage detectors, not {cfg.model.type}.")
     settings = {
         "size": size or input_side(cfg),
@@ -114,7 +118,7 @@ def _cases(cfg: Config, weights: Path) -> dict[str, dict[str, Any]]:
     plain = without_noise(noisy)
     stock = {k: v for k, v in plain.items() if k not in ("fast", "pretrained")}
     stock["type"] = "TwoStageDetector"
-    _save_weights(plain, weights)
+    save_random_weights(plain, weights)
     # At a rate of 0 the optimiser does all of its work, and both sides keep the same weights.
     optimizer = dict(cfg.optim_wrapper.optimizer, lr=0.0)
     unfused = {name: value for name, value in optimizer.items() if name != "fused"}
@@ -138,19 +142,6 @@ def _cases(cfg: Config, weights: Path) -> dict[str, dict[str, Any]]:
         "stock_predict": case(stock),
         "predict": case(noisy),
     }
-
-
-def _save_weights(model: dict[str, Any], path: Path) -> None:
-    """Seeded random weights, which need no download, with no residual branch switched off."""
-    torch.manual_seed(0)
-    with DefaultScope.overwrite_default_scope("mmdet"):
-        offline = {**model, "fast": False, "backbone": {**model["backbone"], "init_cfg": None}}
-        detector = MODELS.build(Config(offline)._cfg_dict)
-        detector.init_weights()
-    for layer in detector.modules():
-        if isinstance(layer, torch.nn.BatchNorm2d):
-            layer.weight.data.clamp_(min=0.1)
-    torch.save(detector_weights(detector), path)
 
 
 @contextmanager

@@ -8,16 +8,20 @@ from mmdet_nan.cli import mim_options
 from mmdet_nan.cli.numbers import count
 
 _CONFIGS = [f"faster_rcnn_{name}_nan_sonar" for name in ("r101", "r18", "vgg16")]
+_SWEEP = {"faster_rcnn_r18_nan_sonar": 80}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("configs", nargs="*", default=_CONFIGS, help="default: R101, R18, VGG16")
+    parser.add_argument("configs", nargs="*", help="default: R101, R18 with a sweep, VGG16")
     parser.add_argument(
         "--stock-python", metavar="PYTHON", help="an interpreter that has mmdet and compiled mmcv"
     )
     parser.add_argument("--size", type=count, help="the images' side (default: the config's)")
     parser.add_argument("--batch", type=count, default=1, help="images a step (default: 1)")
     parser.add_argument("--repeats", type=count, default=7, help="timed rounds (default: 7)")
+    parser.add_argument(
+        "--sweep", type=count, metavar="IMAGES", help="time each config's sweep on so many images"
+    )
     parser.add_argument("--json", action="store_true", help="print every figure as JSON")
     mim_options.add_cfg_options(parser)
 
@@ -25,9 +29,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from mmdet_nan.benchmark.comparison import benchmark
 
-    options = mim_options.cfg_options(args)
+    configs, options = args.configs or _CONFIGS, mim_options.cfg_options(args)
+    sweeps = dict.fromkeys(configs, args.sweep) if args.sweep else {} if args.configs else _SWEEP
     result = benchmark(
-        args.configs, args.stock_python, args.size, args.batch, args.repeats, options
+        configs, args.stock_python, args.size, args.batch, args.repeats, options, sweeps
     )
     if args.json:
         print(json.dumps(result, indent=2))
@@ -47,6 +52,11 @@ def run(args: argparse.Namespace) -> None:
                 low, high = model["speedup_range"][side]
                 line += f"{ratio:7.2f}x stock's speed ({low:.2f} to {high:.2f})"
             print(line)
+        if sweep := model.get("sweep"):
+            print(
+                "  A sweep of {images} images and {levels} levels: {seconds:.0f} s, against stock's"
+                " {stock_seconds:.0f} s, or {speedup:.2f}x".format(**sweep)
+            )
 
 
 def _pairs(values: dict[str, Any]) -> str:

@@ -1,6 +1,12 @@
 import json
+import sys
 
+import pytest
+
+from mmdet_nan.benchmark.sweeping import compare_sweeps
 from mmdet_nan.cli import main
+from mmdet_nan.engine.config import load_config
+from mmdet_nan.errors import InputError
 
 
 def test_the_benchmark_reports_ratios_of_its_own_timings(capsys):
@@ -16,3 +22,15 @@ def test_the_benchmark_reports_ratios_of_its_own_timings(capsys):
         "predict": seconds["stock_predict"] / seconds["predict"],
     }
     assert (model["settings"]["size"], model["settings"]["train_rois"]) == (64, 16)
+
+
+def test_the_sweep_is_held_against_one_stock_test_for_each_level():
+    cfg = load_config("faster_rcnn_r18_nan_sonar", {"model.test_cfg.rpn.max_per_img": 4})
+    result = compare_sweeps(cfg, sys.executable, images=5, levels=[1])
+    assert (result["images"], result["levels"]) == (5, 2)
+    assert result["speedup"] == result["stock_seconds"] / result["seconds"]
+
+
+def test_a_stock_side_that_fails_is_no_timing():
+    with pytest.raises(InputError, match="could not run"):
+        compare_sweeps(load_config("faster_rcnn_r18_sonar"), "false", images=5)
