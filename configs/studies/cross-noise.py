@@ -11,4 +11,4 @@ rows = {
     "NAN+NB: clean": "row_nan_nb",
     **{f"NAN+NB: {noise}": f"row_nan_nb_{name}" for noise, name in _trained_on.items()},
 }
-noise = "paper"
+noise = ["mixed-speckle", "mixed-gaussian", "poisson", "salt-pepper"]

@@ -12,7 +12,7 @@ from mmengine.config import Config
 from mmdet_nan import config_path
 from mmdet_nan.engine.config import load_config, read_config
 from mmdet_nan.errors import InputError
-from mmdet_nan.evaluation.sweep.protocol import Protocol
+from mmdet_nan.evaluation.sweep.protocol import Condition, Levels, Protocol
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Study:
         only_folds: Run just these, counted from 1.
         seeds: Each row is trained once for each seed and fold.
         noise: As for a sweep, and so is `levels`.
+        means: Named sets of noises, whose mean mAP the summary gives. By default each kind.
         backbone: What the shipped rows are built on.
         iters: The length of the longest row's schedule. The others keep their proportion.
     """
@@ -34,7 +35,8 @@ class Study:
     only_folds: Sequence[int] = ()
     seeds: Sequence[int] = (0,)
     noise: Sequence[str] | str = "speckle"
-    levels: Sequence[float] | None = None
+    levels: Levels | Mapping[str, Levels] = None
+    means: Mapping[str, Sequence[str] | str] | None = None
     backbone: str = "r18"
     iters: int | None = None
 
@@ -44,6 +46,7 @@ class Study:
         if not set(self.only_folds) <= set(range(1, self.folds + 1)):
             raise InputError(f"A study of {self.folds} folds has no fold {max(self.only_folds)}.")
         config_path(f"faster_rcnn_{self.backbone}_sonar")
+        self.condition_sets  # noqa: B018  Find a typo before the long work.
 
     @classmethod
     def read(cls, name: str | Path, **overrides: Any) -> "Study":
@@ -61,6 +64,17 @@ class Study:
     def protocol(self) -> Protocol:
         """The conditions under which every row is tested."""
         return Protocol(self.noise, self.levels)
+
+    @property
+    def condition_sets(self) -> dict[str, list[Condition]]:
+        """The conditions behind each of `means`."""
+        protocol, sets = self.protocol, {}
+        for name, noise in (self.means or {kind: kind for kind in protocol.kinds}).items():
+            kinds = Protocol(noise).kinds
+            if absent := set(kinds) - set(protocol.kinds):
+                raise InputError(f"The mean {name} has {min(absent)}, which `noise` lacks.")
+            sets[name] = [c for c in protocol.conditions if c.noise in kinds]
+        return sets
 
     def configs(self, options: Mapping[str, Any] | None = None) -> dict[str, Config]:
         """Return each row's config, at the study's backbone and length."""

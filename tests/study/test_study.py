@@ -1,12 +1,17 @@
 import csv
+from unittest.mock import Mock
 
+import numpy as np
 import pytest
 import torch
+from mmdet.registry import TRANSFORMS
 
 from mmdet_nan.cli import main
 from mmdet_nan.engine.run import Run
 from mmdet_nan.errors import InputError
+from mmdet_nan.evaluation.report.results import ModelResult, Results, Score
 from mmdet_nan.study.definition import Study
+from mmdet_nan.study.summary import write_summary
 
 SMALL = ["--pretrained", "none", "--iters", "4", "--cfg-options", "train_cfg.plain_share=0.5"]
 SMALL += ["train_dataloader.batch_size=1", "model.test_cfg.rpn.max_per_img=5"]
@@ -103,3 +108,47 @@ def test_the_demo_ends_in_a_report_and_says_it_is_simulated(tmp_path, monkeypatc
     assert "simulated" in capsys.readouterr().out.splitlines()[-1]
     models = {row["model"] for row in _table(tmp_path / "work_dirs/demo-1/report/results.csv")}
     assert models == {"plain", "noise-trained"}
+
+
+@pytest.mark.parametrize(
+    "setting", ["means = {'mine': 'jitter'}", "levels = {'jitter': [1]}", "noise = 'jiter'"]
+)
+def test_a_noise_that_does_not_run_is_refused_before_training(tmp_path, setting):
+    (tmp_path / "study.py").write_text(f"rows = {{'plain': 'row_plain'}}\n{setting}")
+    with pytest.raises(InputError, match=r"jit+er"):
+        Study.read(tmp_path / "study.py")
+
+
+def test_the_summary_has_means_losses_and_paired_differences(tmp_path):
+    study = Study(
+        {"a": "", "b": ""},
+        noise=["speckle", "jitter"],
+        levels={"speckle": 1, "jitter": [1, 2]},
+        means={"moved": "jitter", "both": ["speckle", "jitter"]},
+    )
+
+    def model(name, *maps):
+        """The resamples lie 10 points to either side, alike for both models."""
+        scores = [Score(value + np.array([0, -10, -10, 10, 10]), {}, 0, {}) for value in maps]
+        by_condition = dict(zip(study.protocol.conditions, scores, strict=True))
+        return ModelResult(name, [Mock(size="8x8", images=[])], {}, {}, by_condition, {}, [])
+
+    models = [model("a", 60, 30, 50, 40), model("b", 70, 61, 60, 56)]
+    write_summary(Results(study.protocol, models), study, tmp_path)
+    lines = [tuple(row.values()) for row in _table(tmp_path / "summary.csv")]
+    figures = {line[:3]: [*map(float, line[3:])] for line in lines}
+    assert figures["a", "", "moved"] == [45, 35, 55, 15, 15, 15]
+    assert figures["b", "", "both"] == [59, 49, 69, 11, 11, 11]
+    assert figures["b", "a", "clean"] == [10, 10, 10, 0, 0, 0]
+    assert figures["b", "a", "both"] == [19, 19, 19, -9, -9, -9]
+
+
+def test_cross_noise_is_tested_at_the_variances_it_trains_on():
+    study = Study.read("cross-noise")
+    configs = study.configs()
+    for condition in study.protocol.conditions[1:]:
+        row = configs[f"plain: {condition.noise.removeprefix('mixed-')}"]
+        steps = row.train_dataloader.dataset.pipeline[-2], study.protocol.transform(condition)
+        trained, tested = (TRANSFORMS.build(step) for step in steps)
+        assert type(trained) is type(tested)
+        assert (trained.low, trained.high) == (tested.low, tested.high)

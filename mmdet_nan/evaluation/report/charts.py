@@ -99,7 +99,7 @@ def _band(
     levels = [condition.level for condition in series]
     value, low, high = np.transpose([values[condition] for condition in series])
     axes.fill_between(levels, low, high, color=look["color"], alpha=0.14, linewidth=0)
-    axes.set_xlabel(KINDS[kind].unit)
+    axes.set_xlabel("highest " * KINDS[kind].mixed + KINDS[kind].unit)
     return axes.plot(levels, value, marker="o", markersize=3.5, **look)[0]
 
 

@@ -1,6 +1,6 @@
 """The numbers of a report. Predictions are read one model and one condition at a time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
@@ -77,11 +77,15 @@ class ModelResult:
         """The classes whose AP is mostly chance."""
         return [name for name, count in self.scenes.items() if 0 < count < FEW_SCENES]
 
+    def mean_over(self, conditions: Iterable[Condition]) -> np.ndarray:
+        """Return the samples of the mean mAP, which is NaN over no condition."""
+        samples = [self.scores[condition].samples for condition in conditions]
+        return np.mean(samples or [self.scores[CLEAN].samples * np.nan], axis=0)
+
     @property
     def under_noise(self) -> np.ndarray:
-        """The samples of mPC, which is NaN if no noise ran."""
-        noised = [score.samples for c, score in self.scores.items() if c != CLEAN]
-        return np.mean(noised or [self.scores[CLEAN].samples * np.nan], axis=0)
+        """The samples of mPC."""
+        return self.mean_over(c for c in self.scores if c != CLEAN)
 
     @property
     def mpc(self) -> Estimate:

@@ -1,6 +1,6 @@
 """Which noises a sweep applies, and at which levels. It imports nothing heavy, for `--help`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,11 +8,16 @@ from mmdet_nan.errors import InputError
 
 
 class Kind(NamedTuple):
-    """A noise: its registered transform, the argument that takes the level, and default levels."""
+    """A noise: its registered transform, the argument that takes the level, and default levels.
+
+    Attributes:
+        mixed: Each image draws its own level, between 0 and the condition's.
+    """
 
     transform: str
     unit: str
     levels: Sequence[float]
+    mixed: bool = False
 
 
 _TENTHS, _SEVERITIES = [i / 10 for i in range(1, 11)], range(1, 6)
@@ -29,8 +34,12 @@ _SONAR = {
     "range-gain": Kind("RangeGainError", "severity", _SEVERITIES),
     "jitter": Kind("PingJitter", "severity", _SEVERITIES),
 }
-KINDS = _PAPER | _SONAR
-GROUPS = {"paper": _PAPER, "sonar": _SONAR, "all": KINDS}
+_MIXED = {
+    f"mixed-{name}": _PAPER[name]._replace(levels=[1], mixed=True)
+    for name in ("speckle", "gaussian")
+}
+KINDS = _PAPER | _SONAR | _MIXED
+GROUPS = {"paper": _PAPER, "sonar": _SONAR, "all": _PAPER | _SONAR}
 
 
 class Condition(NamedTuple):
@@ -44,6 +53,7 @@ class Condition(NamedTuple):
 
 
 CLEAN = Condition("none", 0)
+Levels = Sequence[float] | float | None
 
 
 @dataclass(frozen=True)
@@ -52,13 +62,13 @@ class Protocol:
 
     Attributes:
         noise: Names from `KINDS` or `GROUPS`.
-        levels: For every kind named. By default each kind has its own.
+        levels: For every kind named, or by kind. By default each kind has its own.
         seed: Of the noise, and of the resampling behind the intervals.
         track: The direction in the images in which the sonar travelled.
     """
 
     noise: Sequence[str] | str = "speckle"
-    levels: Sequence[float] | float | None = None
+    levels: Levels | Mapping[str, Levels] = None
     seed: int = 0
     track: str = "vertical"
 
@@ -74,12 +84,16 @@ class Protocol:
     @property
     def conditions(self) -> list[Condition]:
         """`CLEAN`, then each kind's levels in rising order."""
-        levels = [self.levels] if isinstance(self.levels, int | float) else self.levels
+        if isinstance(self.levels, Mapping) and (stray := self.levels.keys() - self.kinds):
+            raise InputError(f"There are levels for {min(stray)}, which is not among the noises.")
         return [CLEAN] + [
-            Condition(kind, float(level))
-            for kind in self.kinds
-            for level in sorted({*(levels or KINDS[kind].levels)} - {0})
+            Condition(kind, float(level)) for kind in self.kinds for level in self._levels(kind)
         ]
+
+    def _levels(self, kind: str) -> list[float]:
+        levels = self.levels.get(kind) if isinstance(self.levels, Mapping) else self.levels
+        levels = [levels] if isinstance(levels, int | float) else levels
+        return sorted({*(levels or KINDS[kind].levels)} - {0})
 
     def series(self, kind: str) -> list[Condition]:
         """Return the points of one kind's curve, starting with `CLEAN`."""
@@ -99,5 +113,6 @@ class Protocol:
         if condition == CLEAN:
             return None
         kind = KINDS[condition.noise]
-        step = {"type": kind.transform, kind.unit: condition.level, "seed": self.seed}
+        level = [0, condition.level] if kind.mixed else condition.level
+        step = {"type": kind.transform, kind.unit: level, "seed": self.seed}
         return step | {"track": self.track} if condition.noise in _SONAR else step
