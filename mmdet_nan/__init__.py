@@ -18,10 +18,14 @@ if TYPE_CHECKING:
 __all__ = ["Detector", "InputError", "config_path", "train"]
 __version__ = "0.1.0"
 
+DEFAULT_CONFIG = "faster_rcnn_sonar_robust"
+
 compat.install(
     MODELS=["mmdet_nan.models"],
     DATASETS=["mmdet_nan.datasets.dataset"],
+    DATA_SAMPLERS=["mmdet_nan.datasets.sampler"],
     TRANSFORMS=[
+        "mmdet_nan.datasets.augmentation",
         "mmdet_nan.datasets.loading",
         "mmdet_nan.datasets.noise_transforms",
         "mmdet_nan.datasets.sonar_transforms",

@@ -1,5 +1,6 @@
 """Times our side and the stock side of each case in turn, so that both meet the same machine."""
 
+import inspect
 import json
 import platform
 import re
@@ -19,12 +20,12 @@ from mmengine.logging import MMLogger
 from tqdm import tqdm
 
 from mmdet_nan.benchmark import worker
-from mmdet_nan.benchmark.probe import input_side
 from mmdet_nan.benchmark.sweeping import compare_sweeps
 from mmdet_nan.benchmark.weights import save_random_weights
 from mmdet_nan.engine.config import is_own_detector, load_config, without_noise
+from mmdet_nan.engine.sizing import input_scale
 from mmdet_nan.errors import InputError
-from mmdet_nan.models import vgg
+from mmdet_nan.export.stock import SELF_CONTAINED
 from mmdet_nan.models.fast.precision import has_bf16
 
 _WARM_UP = 2
@@ -73,7 +74,7 @@ def _compare(
     if not is_own_detector(cfg):
         raise InputError(f"The benchmark compares two-stage detectors, not {cfg.model.type}.")
     settings = {
-        "size": size or input_side(cfg),
+        "size": size or min(input_scale(cfg)),
         "batch": batch,
         "threads": torch.get_num_threads(),
     }
@@ -118,6 +119,8 @@ def _cases(cfg: Config, weights: Path) -> dict[str, dict[str, Any]]:
     plain = without_noise(noisy)
     stock = {k: v for k, v in plain.items() if k not in ("fast", "pretrained")}
     stock["type"] = "TwoStageDetector"
+    kind = plain["backbone"]["type"]
+    definitions = [inspect.getfile(own) for own in SELF_CONTAINED if own.__name__ == kind]
     save_random_weights(plain, weights)
     # At a rate of 0 the optimiser does all of its work, and both sides keep the same weights.
     optimizer = dict(cfg.optim_wrapper.optimizer, lr=0.0)
@@ -130,9 +133,7 @@ def _cases(cfg: Config, weights: Path) -> dict[str, dict[str, Any]]:
             "weights": str(weights),
             "optim_wrapper": optimizer and {"optimizer": optimizer},
             "imports": ["mmdet_nan"] if ours else [],
-            "definitions": [vgg.__file__]
-            if not ours and plain["backbone"]["type"] == "VGG16"
-            else [],
+            "definitions": [] if ours else definitions,
         }
 
     return {

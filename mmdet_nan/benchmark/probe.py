@@ -6,19 +6,15 @@ from typing import Any
 from mmengine.config import Config
 
 from mmdet_nan.benchmark.worker import make_step
-from mmdet_nan.engine.config import sections
-
-
-def input_side(cfg: Config) -> int:
-    """Return the shorter side to which a config resizes its test images."""
-    return min(next(s for s in sections(cfg.test_dataloader) if s.get("type") == "Resize")["scale"])
+from mmdet_nan.engine.sizing import input_scale
 
 
 def step_seconds(cfg: Config) -> tuple[float, float]:
     """Return the seconds of one training step and of one prediction, each after a warm-up."""
+    side = min(input_scale(cfg))
 
     def seconds(**case: Any) -> float:
-        step = make_step({"model": cfg.to_dict()["model"], "size": input_side(cfg), **case})
+        step = make_step({"model": cfg.to_dict()["model"], "size": side, **case})
         step()
         start = perf_counter()
         step()

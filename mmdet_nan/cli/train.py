@@ -2,11 +2,14 @@
 
 import argparse
 
+from mmdet_nan import DEFAULT_CONFIG
 from mmdet_nan.cli import data_options, mim_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("config", help="a file, or a shipped config: faster_rcnn_r18_nan_sonar")
+    parser.add_argument(
+        "config", nargs="?", default=DEFAULT_CONFIG, help="a file or a name (default: %(default)s)"
+    )
     parser.add_argument("--data", metavar="DIR", help="the labelled images (default: data/sonar)")
     parser.add_argument("--work-dir", metavar="RUN", help="default: work_dirs/CONFIG")
     parser.add_argument(

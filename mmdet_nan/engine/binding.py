@@ -6,9 +6,11 @@ from typing import Any
 
 from mmengine.config import Config
 
+from mmdet_nan.datasets.folder import read_folder
 from mmdet_nan.datasets.options import DataOptions
 from mmdet_nan.datasets.plan import plan_data
 from mmdet_nan.engine.config import sections
+from mmdet_nan.engine.sizing import follow_data
 from mmdet_nan.errors import InputError
 
 DATASET = "SonarVOCDataset"
@@ -81,7 +83,9 @@ def fit_heads(cfg: Config, classes: Sequence[str]) -> None:
 
 
 def bind_own_data(cfg: Config) -> None:
-    """Size the heads of a config that has not been through our commands."""
+    """Fit a config that has not been through our commands to its data."""
     dataset = own_dataset(cfg, "train")
     if dataset and not dataset.get("plan") and (source := data_source(cfg, "train", None, {})):
-        fit_heads(cfg, named_classes(dataset) or plan_data(*source).classes)
+        plan = plan_data(*source)
+        fit_heads(cfg, named_classes(dataset) or plan.classes)
+        follow_data(cfg, read_folder(*source).select(plan.splits["train"], source[1]))

@@ -38,10 +38,9 @@ def widen_optimizer_state(model: nn.Module, checkpoint: dict[str, Any]) -> None:
     optimizer, names = checkpoint["optimizer"], [name for name, _ in model.named_parameters()]
     known = [index for index, name in enumerate(names) if name in checkpoint["state_dict"]]
     if len(known) < len(names):
-        if len(optimizer["param_groups"]) > 1:
-            raise InputError("A first stage cannot be shared by configs with a paramwise_cfg.")
+        [group] = optimizer["param_groups"]
         optimizer["state"] = {known[old]: state for old, state in optimizer["state"].items()}
-        optimizer["param_groups"][0]["params"] = list(range(len(names)))
+        group["params"] = list(range(len(names)))
 
 
 def stored_classes(checkpoint: dict[str, Any]) -> tuple[str, ...] | None:

@@ -11,6 +11,7 @@ from mmengine.hooks import Hook
 from mmengine.runner import IterBasedTrainLoop, Runner
 
 from mmdet_nan.datasets.plan import DataPlan
+from mmdet_nan.engine.sizing import input_scale
 from mmdet_nan.errors import InputError
 
 
@@ -52,6 +53,13 @@ class PlainCheckpointHook(Hook):
         hub = checkpoint["message_hub"]
         hub["runtime_info"].pop("eta", None)  # A NumPy number.
         hub.update(log_scalars={}, resumed_keys=dict.fromkeys(hub["runtime_info"], True))
+
+
+class InputScaleHook(Hook):
+    """Records the input size, for when a checkpoint meets a config that leaves it to the data."""
+
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        checkpoint["meta"]["input_scale"] = input_scale(runner.cfg)
 
 
 class SaveOnStopHook(Hook):

@@ -20,7 +20,13 @@ from mmdet_nan.compat.optimizers import allow_late_parameters
 from mmdet_nan.engine.binding import bind_own_data
 from mmdet_nan.engine.checkpoints import load_weights, widen_optimizer_state
 from mmdet_nan.engine.config import naming_config_errors
-from mmdet_nan.engine.hooks import FiniteLossHook, LeakHook, PlainCheckpointHook, SaveOnStopHook
+from mmdet_nan.engine.hooks import (
+    FiniteLossHook,
+    InputScaleHook,
+    LeakHook,
+    PlainCheckpointHook,
+    SaveOnStopHook,
+)
 from mmdet_nan.engine.run import CONFIG_FILE
 
 _RUNNERS = count()
@@ -39,6 +45,7 @@ class SonarRunner(Runner):
         super().__init__(**settings)
         self.register_hook(FiniteLossHook(), "HIGHEST")
         self.register_hook(PlainCheckpointHook(), "LOWEST")
+        self.register_hook(InputScaleHook())
         self.register_hook(LeakHook(), "HIGHEST")
         if self.rank == 0:
             self.logger.handlers[0].setLevel(settings.get("log_level", "INFO"))

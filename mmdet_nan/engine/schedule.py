@@ -39,6 +39,8 @@ class StagedTrainLoop(IterBasedTrainLoop):
     def __init__(
         self, *args: Any, plain_share: float = 0.0, first_stage_only: bool = False, **settings: Any
     ) -> None:
+        if settings.get("max_iters", 0) is None:
+            raise InputError("Set train_cfg.max_iters. It follows only data given with --data.")
         super().__init__(*args, **settings)
         if not 0 <= plain_share <= 1 or min(self.max_iters, self.val_interval) < 1:
             raise InputError(

@@ -12,12 +12,13 @@ from mmdet_nan.engine.binding import fit_heads
 from mmdet_nan.engine.checkpoints import stored_classes
 from mmdet_nan.engine.config import load_config
 from mmdet_nan.engine.run import Run
+from mmdet_nan.engine.sizing import enlarge
 from mmdet_nan.errors import InputError
 
 
 @dataclass(frozen=True)
 class Trained:
-    """A config whose heads fit the checkpoint.
+    """A config whose heads and input size fit the checkpoint.
 
     Attributes:
         classes: None for a checkpoint that does not name them.
@@ -51,5 +52,7 @@ class Trained:
         cfg, content = load_config(source, cfg_options), read_checkpoint(checkpoint)
         if classes := stored_classes(content):
             fit_heads(cfg, classes)
+        if cfg.get("follow_data") and (scale := content.get("meta", {}).get("input_scale")):
+            enlarge(cfg, max(scale))
         content.pop("optimizer", None)
         return cls(cfg, Path(checkpoint), content, classes, run if run.exists else None)

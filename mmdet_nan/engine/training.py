@@ -13,6 +13,7 @@ import torch
 from mmengine.config import Config
 from mmengine.dist import barrier, is_main_process
 
+from mmdet_nan import DEFAULT_CONFIG
 from mmdet_nan.datasets.folder import read_folder
 from mmdet_nan.datasets.options import DataOptions
 from mmdet_nan.datasets.plan import DataPlan, plan_data
@@ -28,12 +29,13 @@ from mmdet_nan.engine.config import differences, is_own_detector, load_config, s
 from mmdet_nan.engine.launch import launch
 from mmdet_nan.engine.run import Run, RunRecord
 from mmdet_nan.engine.runner import SonarRunner
+from mmdet_nan.engine.sizing import follow_data
 from mmdet_nan.errors import InputError
 from mmdet_nan.models.adversary import HISTOGRAM_EDGES, NoiseAdversary
 
 
 def train(
-    config: str | Path | Config,
+    config: str | Path | Config = DEFAULT_CONFIG,
     data: str | Path | None = None,
     work_dir: str | Path | None = None,
     *,
@@ -104,7 +106,9 @@ def _settle_data(
             where = {"data_root": str(root), "plan": str(run.plan_file.resolve())}
             bind_data(cfg, phase, **where, options=asdict(reading))
     fit_heads(cfg, plan.classes)
-    sizes = np.array([(r.width, r.height) for r in read_folder(root, reading).records.values()])
+    folder = read_folder(root, reading)
+    follow_data(cfg, folder.select(plan.splits["train"], reading))
+    sizes = np.array([(record.width, record.height) for record in folder.records.values()])
     scale = np.median(sizes, 0).astype(int).tolist(), int(sizes.max())
     return RunRecord(seed, str(root), list(plan.classes), asdict(reading), *scale), plan
 

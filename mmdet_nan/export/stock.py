@@ -10,10 +10,10 @@ from mmengine.config import Config
 from mmdet_nan.engine.config import sections, without_noise
 from mmdet_nan.engine.detector import preparation
 from mmdet_nan.errors import InputError
-from mmdet_nan.models import VGG16, SonarRCNN
+from mmdet_nan.models import VGG16, ConvNeXt, SonarRCNN
 
 # Backbones that mmdet lacks, each defined in a file that needs nothing else of ours.
-_SELF_CONTAINED = (VGG16,)
+SELF_CONTAINED = (VGG16, ConvNeXt)
 # mmengine writes the config's own folder in place of the braces.
 _FIND_MODULES = '__import__("sys").path.append(r"""{{ fileDirname }}""")\n'
 
@@ -40,7 +40,7 @@ def stock_files(cfg: Config, classes: tuple[str, ...]) -> dict[str, str]:
     for registry, part in ((MODELS, model), (TRANSFORMS, pipeline)):
         for section in sections(part):
             built = registry.get(section["type"]) if "type" in section else None
-            if built in _SELF_CONTAINED:
+            if built in SELF_CONTAINED:
                 # Under another name, so that it can be loaded beside this package too.
                 name = section["type"] = f"Exported{section['type']}"
                 source = Path(inspect.getfile(built)).read_text(encoding="utf-8")

@@ -8,6 +8,7 @@ from mmdet.registry import MODELS
 from torch import Tensor, nn
 
 from mmdet_nan.errors import InputError
+from mmdet_nan.models.convnext import ConvNeXt
 from mmdet_nan.models.noise_block import NoiseBlock
 from mmdet_nan.models.vgg import VGG16
 
@@ -30,6 +31,15 @@ class NoisyVGG16(VGG16):
     def __init__(self, noise_block: dict[str, Any], **settings: Any) -> None:
         super().__init__(**settings)
         self.features[0] = _attach(self, self.features[0], noise_block)
+
+
+@MODELS.register_module()
+class NoisyConvNeXt(ConvNeXt):
+    """`ConvNeXt`, with its settings and weight names, and a `noise_block` at its stem."""
+
+    def __init__(self, noise_block: dict[str, Any], **settings: Any) -> None:
+        super().__init__(**settings)
+        self.stem[0] = _attach(self, self.stem[0], noise_block)
 
 
 class FoldingConv2d(nn.Conv2d):

@@ -15,7 +15,7 @@ from mmdet_nan.models.fast.precision import has_bf16
 from mmdet_nan.models.noise_block import NoiseBlock
 from mmdet_nan.models.pretrained import load_pretrained
 
-_NOISY = {"ResNet": "NoisyResNet", "VGG16": "NoisyVGG16"}
+_NOISY = {name: f"Noisy{name}" for name in ("ResNet", "VGG16", "ConvNeXt")}
 
 
 @MODELS.register_module()
@@ -23,7 +23,7 @@ class SonarRCNN(TwoStageDetector):
     """Faster, Fast, Mask or Cascade R-CNN, with their settings and weight names.
 
     Args:
-        backbone: A ResNet or VGG16 may have a `noise_block`, with the settings of a `NoiseBlock`.
+        backbone: A ResNet, VGG16 or ConvNeXt may have the settings of a `noise_block`.
         pretrained: ImageNet weights to start training from: a Hugging Face name or a file.
         fast: Use the fast path, in bf16 where the hardware has it. False runs mmdet's own layers
             and operators in float32.

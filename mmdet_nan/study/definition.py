@@ -10,7 +10,9 @@ from unittest.mock import patch
 from mmengine.config import Config
 
 from mmdet_nan import config_path
+from mmdet_nan.datasets.records import Record
 from mmdet_nan.engine.config import load_config, read_config
+from mmdet_nan.engine.sizing import follow_data
 from mmdet_nan.errors import InputError
 from mmdet_nan.evaluation.sweep.protocol import Condition, Levels, Protocol
 
@@ -76,16 +78,23 @@ class Study:
             sets[name] = [c for c in protocol.conditions if c.noise in kinds]
         return sets
 
-    def configs(self, options: Mapping[str, Any] | None = None) -> dict[str, Config]:
-        """Return each row's config, at the study's backbone and length."""
+    def configs(
+        self, options: Mapping[str, Any] | None = None, training: Sequence[Record] = ()
+    ) -> dict[str, Config]:
+        """Return each row's config, at the study's backbone and length.
+
+        Args:
+            training: The images that a row's `follow_data` goes by.
+        """
         with patch.dict(os.environ, NAN_BACKBONE=self.backbone):
             configs = {row: load_config(file, options) for row, file in self.rows.items()}
         for row, cfg in configs.items():
             if cfg.train_cfg.get("type") != "StagedTrainLoop":
                 raise InputError(f"The row {row} needs train_cfg.type='StagedTrainLoop'.")
+            follow_data(cfg, training)
         longest = max(cfg.train_cfg.max_iters for cfg in configs.values())
         for cfg in configs.values():
-            share = cfg.train_cfg.max_iters / longest
+            share = cfg.train_cfg.max_iters / (longest or 1)
             cfg.train_cfg.max_iters = max(1, round(share * (self.iters or longest)))
             cfg.val_dataloader = cfg.val_cfg = cfg.val_evaluator = None  # The sweep scores.
         return configs

@@ -56,7 +56,8 @@ def plan_jobs(configs: Mapping[str, Config], fold: Path, seed: int, out: Path) -
     jobs, shared = [], {}
     for row, cfg in seeded.items():
         key = keys[row]
-        if uses[key] > 1 and key not in shared:
+        # An optimiser with a group for each parameter cannot take in those of noise modules.
+        if uses[key] > 1 and key not in shared and not cfg.optim_wrapper.get("paramwise_cfg"):
             stage = Job(None, stages[row], fold, Run(home / f"first-stage-{key}"))
             if stage.iterations_left or stage.run.checkpoints:
                 jobs.append(stage)

@@ -9,6 +9,7 @@ from typing import Any
 from mmdet_nan.benchmark.probe import step_seconds
 from mmdet_nan.datasets.options import DataOptions
 from mmdet_nan.datasets.plan import open_scenes, settle_split
+from mmdet_nan.datasets.records import Record
 from mmdet_nan.datasets.split_writer import make_splits, write_splits
 from mmdet_nan.engine.training import train
 from mmdet_nan.errors import InputError
@@ -32,11 +33,13 @@ def run_study(
     cfg_options: Mapping[str, Any] | None = None,
 ) -> Results:
     """Train and sweep every row, and write the report of their pooled predictions into `out`."""
-    out, configs = Path(out), study.configs(cfg_options)
+    out = Path(out)
+    study.configs(cfg_options)  # Find a typo before the scene search.
     if not (out / STORE_FILE).exists() and any(out.glob("*")):
         raise InputError(f"{out} is not empty, and is not a study. Name another folder.")
     conditions = len(study.protocol.conditions)
-    folds = _write_folds(study, data, out, DataOptions(**data_options or {}))
+    folds, training = _write_folds(study, data, out, DataOptions(**data_options or {}))
+    configs = study.configs(cfg_options, training)
     jobs = [
         job for fold in folds for seed in study.seeds for job in plan_jobs(configs, fold, seed, out)
     ]
@@ -65,8 +68,11 @@ def run_study(
 
 def _write_folds(
     study: Study, data: str | Path, out: Path, options: DataOptions
-) -> dict[Path, int]:
-    """Return the folder of each fold to run, and how many images it tests."""
+) -> tuple[dict[Path, int], list[Record]]:
+    """Return the folder of each fold to run with how many images it tests, and training images.
+
+    Those are the first fold's. All folds are sized by them, so that they can be pooled.
+    """
     grouped = open_scenes(data, options, keep_split=not study.folds)
     if study.folds:
         splits = make_splits(grouped, 0, folds=study.folds)
@@ -79,7 +85,8 @@ def _write_folds(
     write_splits(out / "folds", splits, grouped.scenes)
     stamp.write_text(digest(splits))
     chosen = [f"fold{number}" for number in study.only_folds] or splits
-    return {out / "folds" / name: len(splits[name]["val"]) for name in chosen}
+    training = grouped.folder.select(next(iter(splits.values()))["train"], options)
+    return {out / "folds" / name: len(splits[name]["val"]) for name in chosen}, training
 
 
 def _estimate(jobs: list[Job], folds: Mapping[Path, int], conditions: int) -> timedelta:

@@ -31,6 +31,7 @@ SCTD = Path(__file__).parents[3] / "shared" / "data" / "sctd"
 CONFIGS = Path(__file__).parents[2] / "configs"
 STOCK = Path(mmdet.__file__).parent / ".mim" / "configs"
 SMALL_VGG = {"model.roi_head.bbox_head.fc_out_channels": 16}
+SMALL_CONVNEXT = {"model.backbone.depths": (1, 1, 2, 1)}
 SMALL_FPN = {
     "model.backbone.depth": 18,
     "model.neck.in_channels": [64, 128, 256, 512],
@@ -41,9 +42,12 @@ RECIPES = {
     "r18_paper": ("faster_rcnn_r18_nan_paper", {}),
     "vgg16": ("faster_rcnn_vgg16_nan_sonar", SMALL_VGG),
     "vgg16_paper": ("faster_rcnn_vgg16_nan_paper", SMALL_VGG),
+    "default": ("faster_rcnn_sonar_robust", SMALL_CONVNEXT),
+    "default_nb": ("faster_rcnn_sonar_robust", SMALL_CONVNEXT | {"model.backbone.noise_block": {}}),
     "fpn": (STOCK / "faster_rcnn/faster-rcnn_r50_fpn_1x_coco.py", SMALL_FPN | SMALL_VGG),
     "cascade": (STOCK / "cascade_rcnn/cascade-rcnn_r50_fpn_1x_coco.py", SMALL_FPN),
 }
+ONNX = ["r18", "vgg16_paper", "default", "fpn"]
 
 
 def make_run(folder, config, options):
@@ -61,6 +65,8 @@ def make_run(folder, config, options):
     for name, weight in model.named_parameters():
         if "fusion" in name:
             weight.data += torch.randn_like(weight) / 10
+        elif "gamma" in name:
+            weight.data.fill_(0.5)
         elif weight.ndim > 1:
             # Small last layers, or scores would all be 1, and the order of ties would decide.
             torch.nn.init.kaiming_normal_(weight, a=20 if re.search("_reg|rpn_cls", name) else 0.7)
@@ -78,7 +84,7 @@ def exported(tmp_path_factory):
     root = tmp_path_factory.mktemp("export")
     for name, recipe in RECIPES.items():
         run = make_run(root / "runs" / name, *recipe)
-        onnx = ["--onnx"] * (name in ("r18", "vgg16_paper", "fpn"))
+        onnx = ["--onnx"] * (name in ONNX)
         assert main(["export", str(run), "--out", str(root / "new"), *onnx]) == 0
         (root / "new").rename(root / name)
     yield root
@@ -110,10 +116,11 @@ def test_stock_mmdet_gives_the_same_detections(exported, simulated, tmp_path):
         assert tuple(stock["classes"]) == CLASSES
         assert len(set(stock["scores"].round(3))) > 3
         assert_same([stock[key] for key in ("bboxes", "labels", "scores")], ours(image))
-        assert len(list((exported / name).glob("*.py"))) == 1 + name.startswith("vgg")
+        own_module = name.startswith(("vgg", "default"))
+        assert len(list((exported / name).glob("*.py"))) == 1 + own_module
 
 
-@pytest.mark.parametrize("name", ["r18", "vgg16_paper", "fpn"])
+@pytest.mark.parametrize("name", ONNX)
 def test_onnxruntime_agrees_with_torch(exported, simulated, name):
     runtime, detector = session(exported / name), Detector(exported / "runs" / name, device="cpu")
     assert tuple(json.loads(runtime.get_modelmeta().custom_metadata_map["classes"])) == CLASSES

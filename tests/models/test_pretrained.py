@@ -1,5 +1,6 @@
 import huggingface_hub
 import pytest
+import timm
 import torch
 import torchvision
 from safetensors.torch import save_file
@@ -44,6 +45,21 @@ def test_vgg_features_and_fc7_are_the_source_models(build, tmp_path):
     fc6, fc7 = model.roi_head.bbox_head.shared_fcs
     fc7_output = fc7(fc6(features.flatten(1)).relu())
     torch.testing.assert_close(fc7_output, source.classifier[:4](expected.flatten(1)))
+
+
+@pytest.mark.parametrize("fast", [False, True])
+def test_convnext_features_are_timms(build, tmp_path, fast):
+    source = timm.create_model("convnext_tiny", depths=(1, 2, 2, 1), ls_init_value=0.5).eval()
+    save_file(source.state_dict(), path := tmp_path / "model.safetensors")
+    small = {"backbone__depths": (1, 2, 2, 1), "backbone__noise_block": {}}
+    model = build("faster_rcnn_sonar_robust", pretrained=str(path), fast=fast, **small)
+    model.init_weights()
+    x = torch.randn(2, 3, 64, 96)
+    with torch.no_grad():
+        expected = source.forward_intermediates(x, indices=3, intermediates_only=True)
+        for ours, theirs in zip(model.eval().backbone(x), expected, strict=True):
+            spread, mean = torch.std_mean(theirs, 1, correction=0, keepdim=True)
+            torch.testing.assert_close(ours, (theirs - mean) / spread, rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.parametrize("depth", [34, 50])

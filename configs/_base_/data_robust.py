@@ -1,0 +1,24 @@
+# Views, palettes and noises that make a few hundred images go further.
+_base_ = "./data_256.py"
+_dropped, _gain = (
+    [dict(type=kind, severity=(1, 5), track=track) for track in ("vertical", "horizontal")]
+    for kind in ("DroppedPings", "RangeGainError")
+)
+
+train_dataloader = dict(
+    sampler=dict(type="BalancedSampler"),
+    dataset=dict(
+        pipeline=[
+            dict(type="LoadImageFromFile", color_type="unchanged"),
+            dict(type="ToEightBit"),
+            dict(type="LoadAnnotations"),
+            dict(type="RandomView", scale=(256, 256)),
+            dict(type="RandomPalette"),
+            dict(type="RandomChoice", transforms=[*_gain, []], prob=[0.1, 0.1, 0.8]),
+            dict(type="RandomChoice", transforms=[*_dropped, []], prob=[0.125, 0.125, 0.75]),
+            dict(type="RayleighSpeckle", severity=(1, 5), prob=0.3),
+            dict(type="SpeckleNoise", variance=(0, 1.5), prob=0.8),
+            dict(type="PackDetInputs"),
+        ]
+    ),
+)
