@@ -4,6 +4,10 @@ _dropped, _gain = (
     [dict(type=kind, severity=(1, 5), track=track) for track in ("vertical", "horizontal")]
     for kind in ("DroppedPings", "RangeGainError")
 )
+_speckles = [
+    dict(type="SpeckleNoise", variance=(0, 1.5)),
+    dict(type="RayleighSpeckle", severity=(1, 5)),
+]
 
 train_dataloader = dict(
     sampler=dict(type="BalancedSampler"),
@@ -16,8 +20,7 @@ train_dataloader = dict(
             dict(type="RandomPalette"),
             dict(type="RandomChoice", transforms=[*_gain, []], prob=[0.1, 0.1, 0.8]),
             dict(type="RandomChoice", transforms=[*_dropped, []], prob=[0.125, 0.125, 0.75]),
-            dict(type="RayleighSpeckle", severity=(1, 5), prob=0.3),
-            dict(type="SpeckleNoise", variance=(0, 1.5), prob=0.8),
+            dict(type="RandomChoice", transforms=[*_speckles, []], prob=[0.45, 0.3, 0.25]),
             dict(type="PackDetInputs"),
         ]
     ),
