@@ -3,6 +3,12 @@ Collections:
     Paper:
       Title: "Training with Noise Adversarial Network: A Generalization Method for Object Detection on Sonar Image"
 Models:
+  - Name: faster_rcnn_sonar_robust
+    In Collection: NAN
+    Config: configs/faster_rcnn_sonar_robust.py
+  - Name: faster_rcnn_r18_sonar_robust
+    In Collection: NAN
+    Config: configs/faster_rcnn_r18_sonar_robust.py
   - Name: faster_rcnn_r18_nan_sonar
     In Collection: NAN
     Config: configs/faster_rcnn_r18_nan_sonar.py

@@ -8,6 +8,8 @@ import torch
 import mmdet_nan  # noqa: F401  Before mmdet, which needs its operators.
 from mmdet_nan.cli import main
 
+pytest_plugins = ["tests.survey_files"]
+
 R18 = "faster_rcnn_r18_nan_sonar"
 SHORT = ["train_cfg.max_iters=4", "train_cfg.plain_share=0.5", "train_dataloader.batch_size=2"]
 

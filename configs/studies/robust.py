@@ -2,7 +2,7 @@
 rows = {
     "plain": "row_plain",
     "NA": "row_na",
-    "robust": "faster_rcnn_r18_sonar_robust",
+    "robust": "row_robust",
     "robust, NAN and NB": "row_robust_adversary",
 }
 seeds = [0, 1]

@@ -4,6 +4,7 @@ import inspect
 import json
 import platform
 import re
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,9 +24,9 @@ from mmdet_nan.benchmark import worker
 from mmdet_nan.benchmark.sweeping import compare_sweeps
 from mmdet_nan.benchmark.weights import save_random_weights
 from mmdet_nan.engine.config import is_own_detector, load_config, without_noise
-from mmdet_nan.engine.sizing import input_scale
+from mmdet_nan.engine.sizing import input_side
 from mmdet_nan.errors import InputError
-from mmdet_nan.export.stock import SELF_CONTAINED
+from mmdet_nan.export.stock import SELF_CONTAINED, plain_model
 from mmdet_nan.models.fast.precision import has_bf16
 
 _WARM_UP = 2
@@ -53,14 +54,18 @@ def benchmark(
         sweep_images: For each config whose sweep is to be timed too, on how many images.
     """
     MMLogger.get_current_instance().setLevel("ERROR")
-    python = stock_python or sys.executable
+    if not (found := shutil.which(stock_python or sys.executable)):
+        raise InputError(f"There is no program {stock_python}.")
+    python = str(Path(found).absolute())  # Resolving its link would leave its environment.
+    sweeps = {
+        name: {"sweep": compare_sweeps(load_config(name, cfg_options), python, images)}
+        for name, images in (sweep_images or {}).items()
+    }
     models = {
         Path(name).stem: _compare(load_config(name, cfg_options), python, size, batch, repeats)
+        | sweeps.get(name, {})
         for name in configs
     }
-    for name, images in (sweep_images or {}).items():
-        sweep = compare_sweeps(load_config(name, cfg_options), python, images)
-        models[Path(name).stem]["sweep"] = sweep
     return {
         "speedup": next(iter(models.values()))["speedup"],
         "hardware": _hardware(),
@@ -74,7 +79,7 @@ def _compare(
     if not is_own_detector(cfg):
         raise InputError(f"The benchmark compares two-stage detectors, not {cfg.model.type}.")
     settings = {
-        "size": size or min(input_scale(cfg)),
+        "size": size or input_side(cfg),
         "batch": batch,
         "threads": torch.get_num_threads(),
     }
@@ -117,8 +122,7 @@ def _cases(cfg: Config, weights: Path) -> dict[str, dict[str, Any]]:
     """Describe the five sides, which share one file of weights."""
     noisy = cfg.to_dict()["model"] | {"pretrained": None}
     plain = without_noise(noisy)
-    stock = {k: v for k, v in plain.items() if k not in ("fast", "pretrained")}
-    stock["type"] = "TwoStageDetector"
+    stock = plain_model(noisy) | {"type": "TwoStageDetector"}
     kind = plain["backbone"]["type"]
     definitions = [inspect.getfile(own) for own in SELF_CONTAINED if own.__name__ == kind]
     save_random_weights(plain, weights)

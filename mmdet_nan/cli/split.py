@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
     from mmdet_nan.datasets.checking import count_splits
     from mmdet_nan.datasets.plan import open_scenes, settle_split
     from mmdet_nan.datasets.split_writer import make_splits, write_crops, write_splits
-    from mmdet_nan.datasets.voc_writer import make_empty_folder
+    from mmdet_nan.folders import make_empty_folder
 
     _refuse_contradictions(args)
     make_empty_folder(args.out)

@@ -9,7 +9,7 @@ from mmdet_nan.cli.sweep import print_results
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", help="ablation, methods, cross-noise, voc, or a study file")
+    parser.add_argument("name", help="ablation, methods, cross-noise, voc, robust, or a file")
     parser.add_argument("--data", required=True, metavar="DIR", help="the labelled images")
     parser.add_argument("--out", required=True, type=Path, help="a stopped study goes on there")
     parser.add_argument("--backbone", choices=["r18", "r50", "r101", "vgg16"], help="default: r18")

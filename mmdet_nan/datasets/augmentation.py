@@ -12,7 +12,7 @@ from numpy.random import randint, uniform
 
 from mmdet_nan.errors import InputError
 
-_LEAST_SEEN = 0.35
+_LEAST_SEEN = 0.35  # Below a crop's bound: zooming in cuts most large objects, which still teach.
 _ON_AN_OBJECT = 0.75
 _WINDOW_SHIFT = 0.4
 

@@ -31,7 +31,7 @@ class BalancedSampler(InfiniteSampler):
     def _infinite_indices(self) -> Iterator[int]:
         rng = np.random.default_rng(self.seed)
         while True:
-            yield from rng.choice(self.size, self.size, p=self.odds).tolist()
+            yield from rng.choice(self.size, int(self.size), p=self.odds).tolist()
 
 
 def _odds(scenes: list[Any], classes: list[set[int]], power: float) -> np.ndarray:

@@ -8,17 +8,9 @@ import numpy as np
 
 from mmdet_nan.datasets.images import write_image
 from mmdet_nan.datasets.records import Box
-from mmdet_nan.errors import InputError
 from mmdet_nan.tables import write_table
 
 SCENES_FILE = "scenes.csv"
-
-
-def make_empty_folder(folder: Path) -> None:
-    """Create a folder for output, refusing one that already holds something."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} exists and is not an empty folder. Name a new one.")
-    folder.mkdir(parents=True, exist_ok=True)
 
 
 def write_example(

@@ -1,6 +1,7 @@
 """Pointing a config at a data folder, and sizing its heads for the classes there."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ from mmengine.config import Config
 
 from mmdet_nan.datasets.folder import read_folder
 from mmdet_nan.datasets.options import DataOptions
-from mmdet_nan.datasets.plan import plan_data
+from mmdet_nan.datasets.plan import DataPlan, plan_data
 from mmdet_nan.engine.config import sections
 from mmdet_nan.engine.sizing import follow_data
 from mmdet_nan.errors import InputError
@@ -82,10 +83,24 @@ def fit_heads(cfg: Config, classes: Sequence[str]) -> None:
                 section["num_classes"] = len(classes)
 
 
+def fit_to_data(
+    cfg: Config, plan: DataPlan, root: Path, reading: DataOptions
+) -> tuple[DataPlan, list[str]]:
+    """Fit the heads and sizes to the classes and the training images that the config asks for.
+
+    Returns:
+        The plan with those classes and images, and lines that tell the user of the sizes.
+    """
+    dataset = own_dataset(cfg, "train")
+    trained = plan.choices.get(dataset.get("split", "train"), plan.splits["train"])
+    classes = named_classes(dataset) or plan.classes
+    fit_heads(cfg, classes)
+    notes = follow_data(cfg, read_folder(root, reading).select(trained, reading))
+    return replace(plan, classes=classes, splits=plan.splits | {"train": trained}), notes
+
+
 def bind_own_data(cfg: Config) -> None:
     """Fit a config that has not been through our commands to its data."""
     dataset = own_dataset(cfg, "train")
     if dataset and not dataset.get("plan") and (source := data_source(cfg, "train", None, {})):
-        plan = plan_data(*source)
-        fit_heads(cfg, named_classes(dataset) or plan.classes)
-        follow_data(cfg, read_folder(*source).select(plan.splits["train"], source[1]))
+        fit_to_data(cfg, plan_data(*source), *source)

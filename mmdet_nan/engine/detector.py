@@ -15,12 +15,12 @@ from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import DefaultScope
 
 from mmdet_nan.datasets.images import read_image, to_eight_bit
+from mmdet_nan.datasets.instances import Detections
 from mmdet_nan.datasets.noise_transforms import Noise
 from mmdet_nan.engine.checkpoints import load_weights
 from mmdet_nan.engine.config import sections
 from mmdet_nan.engine.trained import Trained
 from mmdet_nan.errors import InputError
-from mmdet_nan.evaluation.matching import Detections
 
 _LOADING = ("LoadImageFromFile", "ToEightBit", "LoadAnnotations")
 

@@ -1,12 +1,12 @@
 """Joining the other processes of a distributed run."""
 
 import os
-from unittest.mock import patch
 
 import torch
 from mmengine.config import Config
 from mmengine.dist import init_dist, is_distributed
 
+from mmdet_nan.compat.devices import init_dist_on_cpu
 from mmdet_nan.errors import InputError
 
 # The variable that each launcher sets, and the program that it is.
@@ -29,5 +29,4 @@ def launch(cfg: Config, launcher: str) -> None:
     if torch.cuda.is_available():
         init_dist(launcher, **settings)
     else:
-        with patch("torch.cuda.set_device"):  # mmengine selects a GPU whatever the backend.
-            init_dist(launcher, **settings | {"backend": "gloo"})
+        init_dist_on_cpu(launcher, **settings)

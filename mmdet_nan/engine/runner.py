@@ -75,9 +75,10 @@ class SonarRunner(Runner):
         return self.model.module if is_model_wrapper(self.model) else self.model
 
     def build_logger(self, *args: Any, **settings: Any) -> MMLogger:
-        """The pages about environment, config and hooks go to the log file alone."""
+        """The pages about environment, config, hooks and rates go to the log file alone."""
         logger = super().build_logger(*args, **settings)
         logger.handlers[0].setLevel(logging.ERROR)
+        logger.handlers[0].addFilter(lambda record: "paramwise_options" not in str(record.msg))
         # mmengine warns about its own use of FileClient.
         logger.addFilter(lambda record: "deprecated in future" not in str(record.msg))
         return logger

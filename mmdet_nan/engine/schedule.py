@@ -16,6 +16,8 @@ from torch import nn
 
 from mmdet_nan.errors import InputError
 
+NO_LENGTH = "Set train_cfg.max_iters. It may be None only with `follow_data` and SonarVOCDataset."
+
 
 def plain_iterations(max_iters: int, plain_share: float) -> int:
     """Return the length of the first stage."""
@@ -40,7 +42,7 @@ class StagedTrainLoop(IterBasedTrainLoop):
         self, *args: Any, plain_share: float = 0.0, first_stage_only: bool = False, **settings: Any
     ) -> None:
         if settings.get("max_iters", 0) is None:
-            raise InputError("Set train_cfg.max_iters. It follows only data given with --data.")
+            raise InputError(NO_LENGTH)
         super().__init__(*args, **settings)
         if not 0 <= plain_share <= 1 or min(self.max_iters, self.val_interval) < 1:
             raise InputError(

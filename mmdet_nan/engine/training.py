@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from contextlib import nullcontext
 from copy import deepcopy
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -15,21 +15,18 @@ from mmengine.dist import barrier, is_main_process
 
 from mmdet_nan import DEFAULT_CONFIG
 from mmdet_nan.datasets.folder import read_folder
-from mmdet_nan.datasets.options import DataOptions
 from mmdet_nan.datasets.plan import DataPlan, plan_data
 from mmdet_nan.engine.binding import (
     DEFAULT_ROOT,
     bind_data,
     data_source,
-    fit_heads,
-    named_classes,
+    fit_to_data,
     own_dataset,
 )
 from mmdet_nan.engine.config import differences, is_own_detector, load_config, sections
 from mmdet_nan.engine.launch import launch
 from mmdet_nan.engine.run import Run, RunRecord
 from mmdet_nan.engine.runner import SonarRunner
-from mmdet_nan.engine.sizing import follow_data
 from mmdet_nan.errors import InputError
 from mmdet_nan.models.adversary import HISTOGRAM_EDGES, NoiseAdversary
 
@@ -67,7 +64,7 @@ def train(
         _require_unused(run)
     if pretrained:
         _override_pretrained(cfg, pretrained)
-    record, plan = _settle_data(cfg, run, data, splits, data_options or {})
+    record, plan, notes = _settle_data(cfg, run, data, splits, data_options or {})
     cfg.work_dir, cfg.resume = str(run.folder), resume
     if resume:
         _require_same(run, cfg, record, plan)
@@ -80,7 +77,7 @@ def train(
             run.start(record, plan)
         barrier()
         runner = SonarRunner.from_cfg(cfg)
-        for note in plan.notes if plan else ():
+        for note in notes:
             runner.logger.info(note)
         runner.train()
     if is_main_process():
@@ -90,13 +87,18 @@ def train(
 
 def _settle_data(
     cfg: Config, run: Run, data: Any, splits: Any, options: Mapping[str, Any]
-) -> tuple[RunRecord, DataPlan | None]:
-    """Check the data, settle the split, and make the config follow them."""
+) -> tuple[RunRecord, DataPlan | None, list[str]]:
+    """Check the data, settle the split, make the config follow them, and say how."""
     seed = cfg.setdefault("randomness", {"seed": 0}).get("seed")
     if not (source := data_source(cfg, "train", data, options)):
-        return RunRecord(seed, None, None, {}), None
+        return RunRecord(seed, None, None, {}), None, []
     root, reading = source
-    plan = _plan(trained := dict(own_dataset(cfg, "train")), root, reading, data, splits)
+    trained = dict(own_dataset(cfg, "train"))
+    if (earlier := trained.get("plan")) and Path(earlier).is_file() and not (data or splits):
+        plan = DataPlan.load(earlier)  # The config is that of an earlier run.
+    else:  # The split has a seed of its own, so that runs which differ in seed stay comparable.
+        plan = plan_data(root, reading, split_from=splits)
+    plan, notes = fit_to_data(cfg, plan, root, reading)
     for phase in ("train", "val", "test"):
         own_root = own_dataset(cfg, phase).get("data_root")
         apart = not data and own_root not in (None, DEFAULT_ROOT, trained.get("data_root"))
@@ -105,26 +107,10 @@ def _settle_data(
         if not apart:
             where = {"data_root": str(root), "plan": str(run.plan_file.resolve())}
             bind_data(cfg, phase, **where, options=asdict(reading))
-    fit_heads(cfg, plan.classes)
-    folder = read_folder(root, reading)
-    follow_data(cfg, folder.select(plan.splits["train"], reading))
-    sizes = np.array([(record.width, record.height) for record in folder.records.values()])
+    sizes = np.array([(r.width, r.height) for r in read_folder(root, reading).records.values()])
     scale = np.median(sizes, 0).astype(int).tolist(), int(sizes.max())
-    return RunRecord(seed, str(root), list(plan.classes), asdict(reading), *scale), plan
-
-
-def _plan(
-    dataset: Mapping[str, Any], root: Path, reading: DataOptions, data: Any, splits: Any
-) -> DataPlan:
-    """Return the plan, with the classes and the training images that the config asks for."""
-    if (earlier := dataset.get("plan")) and Path(earlier).is_file() and not (data or splits):
-        plan = DataPlan.load(earlier)  # The config is that of an earlier run.
-    else:  # The split has a seed of its own, so that runs which differ in seed stay comparable.
-        plan = plan_data(root, reading, split_from=splits)
-    trained = {"train": plan.choices.get(dataset.get("split", "train"), plan.splits["train"])}
-    return replace(
-        plan, classes=named_classes(dataset) or plan.classes, splits=plan.splits | trained
-    )
+    record = RunRecord(seed, str(root), list(plan.classes), asdict(reading), *scale)
+    return record, plan, [*plan.notes, *notes]
 
 
 def _override_pretrained(cfg: Config, source: str) -> None:
@@ -138,6 +124,8 @@ def _override_pretrained(cfg: Config, source: str) -> None:
             section["norm_cfg"]["requires_grad"] = True
     if is_own_detector(cfg):
         cfg.model.pretrained = None if scratch else source
+        for section in sections(cfg.get("optim_wrapper")) if scratch else ():
+            section.get("backbone", {}).pop("lr_mult", None)  # It has no knowledge to protect.
     elif not scratch:
         cfg.model.backbone.init_cfg = {"type": "Pretrained", "checkpoint": source}
 

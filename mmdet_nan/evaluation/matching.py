@@ -5,28 +5,13 @@ Shapes: I images, C classes, D detections.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from mmdet.evaluation import bbox_overlaps
 
+from mmdet_nan.datasets.instances import Detections, Objects
+
 IOU_THRESHOLD = 0.5
-
-
-class Objects(NamedTuple):
-    """The labelled objects of one image. A difficult one need not be found, and may be."""
-
-    boxes: np.ndarray
-    labels: np.ndarray
-    difficult: np.ndarray
-
-
-class Detections(NamedTuple):
-    """A detector's output for one image. Boxes are (xmin, ymin, xmax, ymax) rows."""
-
-    boxes: np.ndarray
-    labels: np.ndarray
-    scores: np.ndarray
 
 
 @dataclass(frozen=True)

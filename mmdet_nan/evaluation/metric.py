@@ -11,8 +11,9 @@ from mmengine.logging import print_log
 from terminaltables import AsciiTable
 
 import mmdet_nan.compat.samples  # noqa: F401  Test samples then carry their `instances`.
+from mmdet_nan.datasets.instances import Detections, Objects
 from mmdet_nan.errors import InputError
-from mmdet_nan.evaluation.matching import Detections, Objects, match
+from mmdet_nan.evaluation.matching import match
 from mmdet_nan.evaluation.precision import average_precision, class_mean
 
 

@@ -9,13 +9,13 @@ from mmdet.registry import MODELS
 from mmengine.config import ConfigDict
 from mmengine.registry import DefaultScope
 
-from mmdet_nan.datasets.voc_writer import make_empty_folder
 from mmdet_nan.engine.checkpoints import load_weights
 from mmdet_nan.engine.detector import preparation
 from mmdet_nan.engine.trained import Trained
 from mmdet_nan.errors import InputError, needing_extra
 from mmdet_nan.export.graph import WholeDetector
 from mmdet_nan.export.stock import plain_model, stock_files
+from mmdet_nan.folders import make_empty_folder
 
 
 def export(

@@ -12,6 +12,7 @@ from mmengine.config import Config
 from mmdet_nan import config_path
 from mmdet_nan.datasets.records import Record
 from mmdet_nan.engine.config import load_config, read_config
+from mmdet_nan.engine.schedule import NO_LENGTH
 from mmdet_nan.engine.sizing import follow_data
 from mmdet_nan.errors import InputError
 from mmdet_nan.evaluation.sweep.protocol import Condition, Levels, Protocol
@@ -92,6 +93,8 @@ class Study:
             if cfg.train_cfg.get("type") != "StagedTrainLoop":
                 raise InputError(f"The row {row} needs train_cfg.type='StagedTrainLoop'.")
             follow_data(cfg, training)
+            if cfg.train_cfg.max_iters is None:
+                raise InputError(f"The row {row} has no length. {NO_LENGTH}")
         longest = max(cfg.train_cfg.max_iters for cfg in configs.values())
         for cfg in configs.values():
             share = cfg.train_cfg.max_iters / (longest or 1)

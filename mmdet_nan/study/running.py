@@ -15,7 +15,7 @@ from mmdet_nan.engine.training import train
 from mmdet_nan.errors import InputError
 from mmdet_nan.evaluation.report.results import Results
 from mmdet_nan.evaluation.report.writing import write_report
-from mmdet_nan.evaluation.sweep.runs import predict
+from mmdet_nan.evaluation.sweep.runs import check_levels, predict
 from mmdet_nan.evaluation.sweep.store import STORE_FILE, Store
 from mmdet_nan.evaluation.sweep.swept import Swept
 from mmdet_nan.study.definition import Study
@@ -35,6 +35,7 @@ def run_study(
     """Train and sweep every row, and write the report of their pooled predictions into `out`."""
     out = Path(out)
     study.configs(cfg_options)  # Find a typo before the scene search.
+    check_levels(study.protocol)
     if not (out / STORE_FILE).exists() and any(out.glob("*")):
         raise InputError(f"{out} is not empty, and is not a study. Name another folder.")
     conditions = len(study.protocol.conditions)

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 from scipy.cluster.hierarchy import DisjointSet
 
-from mmdet_nan.evaluation.matching import Detections
+from mmdet_nan.datasets.instances import Detections
 
 MIN_SHARED = 0.5
 # Of two nested boxes, one with less than this share of the other's area is an object of its own.

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 from tqdm import tqdm
 
-from mmdet_nan.evaluation.matching import Detections
+from mmdet_nan.datasets.instances import Detections
 from mmdet_nan.survey.merging import Sightings, merge
 from mmdet_nan.survey.raster import Raster, Size, View, Window
 

@@ -1,8 +1,10 @@
 import json
 import sys
+from pathlib import Path
 
 import pytest
 
+from mmdet_nan.benchmark import comparison
 from mmdet_nan.benchmark.sweeping import compare_sweeps
 from mmdet_nan.cli import main
 from mmdet_nan.engine.config import load_config
@@ -29,6 +31,16 @@ def test_the_sweep_is_held_against_one_stock_test_for_each_level():
     result = compare_sweeps(cfg, sys.executable, images=5, levels=[1])
     assert (result["images"], result["levels"]) == (5, 2)
     assert result["speedup"] == result["stock_seconds"] / result["seconds"]
+
+
+def test_the_stock_interpreter_is_found_from_any_folder(monkeypatch):
+    seen = []
+    monkeypatch.setattr(comparison, "compare_sweeps", lambda _, python, __: seen.append(python))
+    monkeypatch.setattr(comparison, "_compare", lambda *_: {"speedup": {}})
+    monkeypatch.chdir((own := Path(sys.executable)).parents[1])
+    name = "faster_rcnn_r18_sonar"
+    comparison.benchmark([name], str(Path(*own.parts[-2:])), sweep_images={name: 5})
+    assert [Path(python).is_absolute() and own.samefile(python) for python in seen] == [True]
 
 
 def test_a_stock_side_that_fails_is_no_timing():

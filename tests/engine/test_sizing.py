@@ -9,8 +9,9 @@ from mmdet_nan.datasets.records import Box, Record
 from mmdet_nan.engine.config import load_config
 from mmdet_nan.engine.run import Run
 from mmdet_nan.engine.runner import SonarRunner
-from mmdet_nan.engine.sizing import follow_data, input_scale
+from mmdet_nan.engine.sizing import follow_data, input_scale, input_side, training_side
 from mmdet_nan.engine.trained import Trained
+from mmdet_nan.errors import InputError
 
 ROBUST = "faster_rcnn_r18_sonar_robust"
 
@@ -39,19 +40,48 @@ def test_the_input_grows_for_small_boxes_and_the_window_for_large_ones(boxes, si
     assert view.get("window") == window
 
 
+def test_a_rare_class_of_large_objects_stays_within_reach_of_the_anchors():
+    small, large = (
+        Record("", Path(), 1000, 1000, (Box(name, 0, 0, side, side),))
+        for name, side in (("mine", 10), ("wreck", 900))
+    )
+    cfg = load_config(ROBUST)
+    notes = follow_data(cfg, [small] * 99 + [large])
+    assert input_scale(cfg) == (384, 384)  # 346 pixels for the wreck; at 416 it would have 374
+    assert "1200 iterations at 384 pixels" in notes[0]
+    assert "under 4 pixels" in notes[1]
+
+
+def test_training_is_timed_at_its_window():
+    assert [(training_side(c), input_side(c)) for c in (_followed(50), _followed(400))] == [
+        (256, 480),
+        (256, 256),
+    ]
+
+
+@pytest.mark.parametrize("value", [0, -1, "many", None])
+def test_a_setting_that_is_no_size_is_named(value):
+    with pytest.raises(InputError, match=r"follow_data\.box_side"):
+        _followed(50, **{"follow_data.box_side": value})
+
+
 def test_the_schedule_follows_the_root_of_the_number_of_images_unless_it_is_set():
     assert [_followed(images=n).train_cfg.max_iters for n in (100, 400)] == [1000, 2000]
     assert _followed(**{"train_cfg.max_iters": 7}).train_cfg.max_iters == 7
 
 
-def test_the_default_recipe_keeps_its_size_with_the_checkpoint(simulated, tmp_path):
+def test_the_default_recipe_keeps_its_size_with_the_checkpoint(simulated, tmp_path, capsys):
     run = Run(tmp_path / "run")
     options = ["follow_data.box_side=200", "follow_data.max_side=288", "train_cfg.max_iters=1"]
     command = ["train", "--data", str(simulated), "--work-dir", str(run.folder)]
     command += ["--pretrained", "none", "--cfg-options", "train_dataloader.batch_size=1", *options]
     assert main(command) == 0
+    printed = capsys.readouterr().out
+    assert "at 288 pixels" in printed
+    assert len(printed.splitlines()) < 40  # and not two for each weight
     assert main([*command, "--resume"]) == 0
-    assert input_scale(Config.fromfile(run.config)) == (288, 288)
+    assert input_scale(stored := Config.fromfile(run.config)) == (288, 288)
+    assert "lr_mult" not in str(stored.optim_wrapper)  # Random layers learn at the full rate.
     alone = shutil.copy(run.checkpoint, tmp_path)
     assert input_scale(Trained.open("faster_rcnn_sonar_robust", alone).cfg) == (288, 288)
 

@@ -1,7 +1,8 @@
 import numpy as np
 
+from mmdet_nan.datasets.instances import Detections, Objects
 from mmdet_nan.evaluation.error_types import error_counts
-from mmdet_nan.evaluation.matching import Detections, Objects, match
+from mmdet_nan.evaluation.matching import match
 
 
 def square(x):

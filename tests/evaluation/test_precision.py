@@ -4,7 +4,8 @@ from mmdet.evaluation import eval_map
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from mmdet_nan.evaluation.matching import Detections, Objects, match
+from mmdet_nan.datasets.instances import Detections, Objects
+from mmdet_nan.evaluation.matching import match
 from mmdet_nan.evaluation.precision import average_precision, class_mean, precision_recall
 
 CLASSES = 3

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from mmdet_nan import InputError
-from mmdet_nan.evaluation.matching import Detections, Objects
+from mmdet_nan.datasets.instances import Detections, Objects
 from mmdet_nan.evaluation.report.results import heat_tables, score_models
 from mmdet_nan.evaluation.report.writing import write_report
 from mmdet_nan.evaluation.sweep.protocol import CLEAN, Protocol

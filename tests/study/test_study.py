@@ -1,4 +1,5 @@
 import csv
+from pathlib import Path
 from unittest.mock import Mock
 
 import numpy as np
@@ -7,10 +8,13 @@ import torch
 from mmdet.registry import TRANSFORMS
 
 from mmdet_nan.cli import main
+from mmdet_nan.datasets.records import Box, Record
 from mmdet_nan.engine.run import Run
+from mmdet_nan.engine.sizing import input_scale
 from mmdet_nan.errors import InputError
 from mmdet_nan.evaluation.report.results import ModelResult, Results, Score
 from mmdet_nan.study.definition import Study
+from mmdet_nan.study.running import run_study
 from mmdet_nan.study.summary import write_summary
 
 SMALL = ["--pretrained", "none", "--iters", "4", "--cfg-options", "train_cfg.plain_share=0.5"]
@@ -117,6 +121,26 @@ def test_a_noise_that_does_not_run_is_refused_before_training(tmp_path, setting)
     (tmp_path / "study.py").write_text(f"rows = {{'plain': 'row_plain'}}\n{setting}")
     with pytest.raises(InputError, match=r"jit+er"):
         Study.read(tmp_path / "study.py")
+
+
+def test_a_level_that_does_not_exist_is_refused_before_training(simulated, tmp_path):
+    study = Study({"plain": "row_plain"}, noise="sonar", levels={"sonar": [9]})
+    with pytest.raises(InputError, match="between 0 and 5"):
+        run_study(study, simulated, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_levels_of_a_kind_go_before_those_of_its_group():
+    study = Study({"a": ""}, noise=["rayleigh", "jitter"], levels={"sonar": 3, "jitter": 5})
+    assert [*map(str, study.protocol.conditions)] == ["clean", "rayleigh 3", "jitter 5"]
+
+
+def test_the_robust_study_compares_at_one_backbone_and_size():
+    tiny = [Record("", Path(), 1000, 1000, (Box("a", 0, 0, 9, 9),))]
+    configs = Study.read("robust").configs(training=tiny).values()
+    assert {(cfg.model.backbone.depth, input_scale(cfg)) for cfg in configs} == {(18, (256, 256))}
+    with pytest.raises(InputError, match="r18 only"):
+        Study.read("robust", backbone="r50").configs()
 
 
 def test_the_summary_has_means_losses_and_paired_differences(tmp_path):

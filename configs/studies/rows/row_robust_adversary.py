@@ -1,6 +1,5 @@
-# The default recipe on ResNet-18 with NAN, and the Noise Block in place of its random speckle,
-# at the same mean variance.
-_base_ = "../../faster_rcnn_r18_sonar_robust.py"
+# The same with NAN, and the Noise Block in place of its random speckle, at equal mean variance.
+_base_ = "./row_robust.py"
 
 model = dict(
     backbone=dict(noise_block=dict(on="pixels", noise=dict(budget=0.34))),

@@ -8,12 +8,12 @@ from tqdm import tqdm
 from mmdet_nan.datasets.records import Box
 from mmdet_nan.datasets.simulator.scene import render
 from mmdet_nan.datasets.voc_writer import (
-    make_empty_folder,
     write_example,
     write_lists,
     write_scenes,
 )
 from mmdet_nan.errors import InputError
+from mmdet_nan.folders import make_empty_folder
 
 VAL_EVERY = 5
 SIZES = range(64, 4097)

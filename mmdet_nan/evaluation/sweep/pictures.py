@@ -8,7 +8,7 @@ from torch import Tensor
 
 from mmdet_nan.datasets.drawing import draw_boxes
 from mmdet_nan.datasets.images import to_eight_bit
-from mmdet_nan.evaluation.matching import Detections, Objects
+from mmdet_nan.datasets.instances import Detections, Objects
 
 SHOWN_SCORE = 0.5
 _SIDE = 320

@@ -62,7 +62,7 @@ class Protocol:
 
     Attributes:
         noise: Names from `KINDS` or `GROUPS`.
-        levels: For every kind named, or by kind. By default each kind has its own.
+        levels: For every kind named, or by kind or group. By default each kind has its own.
         seed: Of the noise, and of the resampling behind the intervals.
         track: The direction in the images in which the sonar travelled.
     """
@@ -84,14 +84,18 @@ class Protocol:
     @property
     def conditions(self) -> list[Condition]:
         """`CLEAN`, then each kind's levels in rising order."""
-        if isinstance(self.levels, Mapping) and (stray := self.levels.keys() - self.kinds):
-            raise InputError(f"There are levels for {min(stray)}, which is not among the noises.")
+        for name in self.levels if isinstance(self.levels, Mapping) else ():
+            if set(GROUPS.get(name, [name])).isdisjoint(self.kinds):
+                raise InputError(f"There are levels for {name}, which is not among the noises.")
         return [CLEAN] + [
             Condition(kind, float(level)) for kind in self.kinds for level in self._levels(kind)
         ]
 
     def _levels(self, kind: str) -> list[float]:
-        levels = self.levels.get(kind) if isinstance(self.levels, Mapping) else self.levels
+        levels = self.levels
+        if isinstance(levels, Mapping):
+            names = [kind, *(name for name, group in GROUPS.items() if kind in group)]
+            levels = next((levels[name] for name in names if name in levels), None)
         levels = [levels] if isinstance(levels, int | float) else levels
         return sorted({*(levels or KINDS[kind].levels)} - {0})
 

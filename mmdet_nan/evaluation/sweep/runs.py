@@ -36,14 +36,19 @@ def sweep(
     """
     sources = list(runs.values() if isinstance(runs, Mapping) else runs)
     checkpoints = [_checkpoint(source) for source in sources]  # Find a typo before the long work.
-    for condition in protocol.conditions[1:]:
-        TRANSFORMS.build(protocol.transform(condition))
+    check_levels(protocol)
     names = list(runs) if isinstance(runs, Mapping) else _names(sources, checkpoints)
     models = {
         name: [predict(source, name, out, protocol, **test_options)]
         for name, source in zip(names, sources, strict=True)
     }
     return write_report(models, protocol, Path(out))
+
+
+def check_levels(protocol: Protocol) -> None:
+    """Build every noise, each of which refuses a level that it does not have."""
+    for condition in protocol.conditions[1:]:
+        TRANSFORMS.build(protocol.transform(condition))
 
 
 def predict(

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mmdet_nan.datasets.instances import Detections, Objects
 from mmdet_nan.errors import InputError
-from mmdet_nan.evaluation.matching import Detections, Objects
 
 STORE_FILE = "predictions.sqlite"
 OUTPUTS = ("results.csv", "results.json", "report.html", "figures")
