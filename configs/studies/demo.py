@@ -1,5 +1,5 @@
 # What `mmdet-nan demo` compares.
-rows = {"plain": "row_plain", "noise-trained": "row_nan_pixel_nb"}
+rows = {"plain": "faster_rcnn_r18_sonar", "noise-trained": "faster_rcnn_r18_nan_sonar"}
 levels = [0.25, 0.5, 1]
 folds = 0
 iters = 400
