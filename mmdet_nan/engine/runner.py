@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ from mmdet_nan.engine.hooks import (
 from mmdet_nan.engine.run import CONFIG_FILE
 
 _RUNNERS = count()
+_FOR_EACH_WEIGHT = re.compile("paramwise_options|is skipped since its requires_grad")
 
 
 @RUNNERS.register_module()
@@ -78,7 +80,7 @@ class SonarRunner(Runner):
         """The pages about environment, config, hooks and rates go to the log file alone."""
         logger = super().build_logger(*args, **settings)
         logger.handlers[0].setLevel(logging.ERROR)
-        logger.handlers[0].addFilter(lambda record: "paramwise_options" not in str(record.msg))
+        logger.handlers[0].addFilter(lambda record: not _FOR_EACH_WEIGHT.search(str(record.msg)))
         # mmengine warns about its own use of FileClient.
         logger.addFilter(lambda record: "deprecated in future" not in str(record.msg))
         return logger

@@ -76,9 +76,7 @@ def test_the_default_recipe_keeps_its_size_with_the_checkpoint(simulated, tmp_pa
     command = ["train", "--data", str(simulated), "--work-dir", str(run.folder)]
     command += ["--pretrained", "none", "--cfg-options", "train_dataloader.batch_size=1", *options]
     assert main(command) == 0
-    printed = capsys.readouterr().out
-    assert "at 288 pixels" in printed
-    assert len(printed.splitlines()) < 40  # and not two for each weight
+    assert "at 288 pixels" in capsys.readouterr().out
     assert main([*command, "--resume"]) == 0
     assert input_scale(stored := Config.fromfile(run.config)) == (288, 288)
     assert "lr_mult" not in str(stored.optim_wrapper)  # Random layers learn at the full rate.

@@ -241,6 +241,20 @@ def test_a_wrong_setting_is_named_in_one_line(train, tmp_path, capsys, option, c
     assert re.fullmatch(f"error: .*{cause}.*", capsys.readouterr().err.splitlines()[-1])
 
 
+def test_rates_and_frozen_weights_are_listed_in_the_log_alone(train, tmp_path, capsys):
+    options = ["optim_wrapper.paramwise_cfg.custom_keys.neck.lr_mult=2", "train_cfg.max_iters=1"]
+    options += ["model.backbone.frozen_stages=1", "model.pretrained=None"]
+
+    def frozen(arguments):
+        return main([word for word in arguments if word not in ("--pretrained", "none")])
+
+    assert train(tmp_path, config="faster_rcnn_r18_sonar_robust", options=options, main=frozen) == 0
+    log, printed = next(tmp_path.glob("*/*.log")).read_text(), capsys.readouterr().out
+    for weight in ("backbone.conv1.weight", "neck.fpn_convs.0.conv.weight"):
+        assert weight in log
+        assert weight not in printed
+
+
 KILLED_WHILE_WRITING = """
 import os, pathlib, signal, sys
 from mmengine.fileio import LocalBackend
