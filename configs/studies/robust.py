@@ -1,9 +1,10 @@
-# The default recipe on ResNet-18 against its rivals, at one input size and training time.
+# The default recipe against its rivals. All rows but the last have ResNet-18 at one input size.
 rows = {
     "plain": "row_plain",
     "NA": "row_na",
     "robust": "row_robust",
     "robust, NAN and NB": "row_robust_adversary",
+    "robust, ConvNeXt-T": "faster_rcnn_sonar_robust",
 }
 seeds = [0, 1]
 noise = ["speckle", "sonar"]

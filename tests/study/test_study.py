@@ -137,7 +137,7 @@ def test_the_levels_of_a_kind_go_before_those_of_its_group():
 
 def test_the_robust_study_compares_at_one_backbone_and_size():
     tiny = [Record("", Path(), 1000, 1000, (Box("a", 0, 0, 9, 9),))]
-    configs = Study.read("robust").configs(training=tiny).values()
+    *configs, _ = Study.read("robust").configs(training=tiny).values()
     assert {(cfg.model.backbone.depth, input_scale(cfg)) for cfg in configs} == {(18, (256, 256))}
     with pytest.raises(InputError, match="r18 only"):
         Study.read("robust", backbone="r50").configs()
