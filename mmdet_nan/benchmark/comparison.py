@@ -152,8 +152,10 @@ def _cases(cfg: Config, weights: Path) -> dict[str, dict[str, Any]]:
 @contextmanager
 def _side(python: str, case: dict[str, Any], scratch: Path) -> Iterator[Iterator[dict[str, Any]]]:
     """Start a worker. The first item describes it, and each later one is a timed step."""
-    if python == sys.executable:  # This environment may need our stand-in operators.
-        case = case | {"imports": ["mmdet_nan"]}
+    if (
+        python == sys.executable
+    ):  # It may need our stand-in operators. Our backbones come with them.
+        case = case | {"imports": ["mmdet_nan"], "definitions": []}
     file = scratch / f"{len(list(scratch.iterdir()))}.json"
     file.write_text(json.dumps(case))
     pipe = subprocess.PIPE

@@ -12,18 +12,18 @@ from mmdet_nan.errors import InputError
 
 
 def test_the_benchmark_reports_ratios_of_its_own_timings(capsys):
-    assert (
-        main(["benchmark", "faster_rcnn_r18_nan_sonar", "--size=64", "--repeats=1", "--json"]) == 0
-    )
+    name = "faster_rcnn_sonar_robust"  # Its backbone is ours, also on the stock side.
+    noise = ["--cfg-options", "model.roi_head.type=NANRoIHead"]
+    assert main(["benchmark", name, "--size=64", "--repeats=1", "--json", *noise]) == 0
     result = json.loads(capsys.readouterr().out)
-    model = result["models"]["faster_rcnn_r18_nan_sonar"]
+    model = result["models"][name]
     seconds = model["seconds"]
     assert result["speedup"] == {
         "noise_step": seconds["stock_step"] / seconds["noise_step"],
         "plain_step": seconds["stock_step"] / seconds["plain_step"],
         "predict": seconds["stock_predict"] / seconds["predict"],
     }
-    assert (model["settings"]["size"], model["settings"]["train_rois"]) == (64, 16)
+    assert (model["settings"]["size"], model["settings"]["train_rois"]) == (64, 32)
 
 
 def test_the_sweep_is_held_against_one_stock_test_for_each_level():
