@@ -152,9 +152,8 @@ def _cases(cfg: Config, weights: Path) -> dict[str, dict[str, Any]]:
 @contextmanager
 def _side(python: str, case: dict[str, Any], scratch: Path) -> Iterator[Iterator[dict[str, Any]]]:
     """Start a worker. The first item describes it, and each later one is a timed step."""
-    if (
-        python == sys.executable
-    ):  # It may need our stand-in operators. Our backbones come with them.
+    # This environment may need our stand-in operators, and our backbones come with them.
+    if python == sys.executable:
         case = case | {"imports": ["mmdet_nan"], "definitions": []}
     file = scratch / f"{len(list(scratch.iterdir()))}.json"
     file.write_text(json.dumps(case))

@@ -7,7 +7,7 @@ from typing import Any
 
 from mmengine.config import Config
 
-from mmdet_nan.datasets.folder import read_folder
+from mmdet_nan.datasets.folder import Folder, read_folder
 from mmdet_nan.datasets.options import DataOptions
 from mmdet_nan.datasets.plan import DataPlan, plan_data
 from mmdet_nan.engine.config import sections
@@ -84,7 +84,7 @@ def fit_heads(cfg: Config, classes: Sequence[str]) -> None:
 
 
 def fit_to_data(
-    cfg: Config, plan: DataPlan, root: Path, reading: DataOptions
+    cfg: Config, plan: DataPlan, folder: Folder, reading: DataOptions
 ) -> tuple[DataPlan, list[str]]:
     """Fit the heads and sizes to the classes and the training images that the config asks for.
 
@@ -95,7 +95,7 @@ def fit_to_data(
     trained = plan.choices.get(dataset.get("split", "train"), plan.splits["train"])
     classes = named_classes(dataset) or plan.classes
     fit_heads(cfg, classes)
-    notes = follow_data(cfg, read_folder(root, reading).select(trained, reading))
+    notes = follow_data(cfg, folder.select(trained, reading))
     return replace(plan, classes=classes, splits=plan.splits | {"train": trained}), notes
 
 
@@ -103,4 +103,5 @@ def bind_own_data(cfg: Config) -> None:
     """Fit a config that has not been through our commands to its data."""
     dataset = own_dataset(cfg, "train")
     if dataset and not dataset.get("plan") and (source := data_source(cfg, "train", None, {})):
-        fit_to_data(cfg, plan_data(*source), *source)
+        root, reading = source
+        fit_to_data(cfg, plan_data(root, reading), read_folder(root, reading), reading)

@@ -98,7 +98,8 @@ def _settle_data(
         plan = DataPlan.load(earlier)  # The config is that of an earlier run.
     else:  # The split has a seed of its own, so that runs which differ in seed stay comparable.
         plan = plan_data(root, reading, split_from=splits)
-    plan, notes = fit_to_data(cfg, plan, root, reading)
+    folder = read_folder(root, reading)
+    plan, notes = fit_to_data(cfg, plan, folder, reading)
     for phase in ("train", "val", "test"):
         own_root = own_dataset(cfg, phase).get("data_root")
         apart = not data and own_root not in (None, DEFAULT_ROOT, trained.get("data_root"))
@@ -107,7 +108,7 @@ def _settle_data(
         if not apart:
             where = {"data_root": str(root), "plan": str(run.plan_file.resolve())}
             bind_data(cfg, phase, **where, options=asdict(reading))
-    sizes = np.array([(r.width, r.height) for r in read_folder(root, reading).records.values()])
+    sizes = np.array([(record.width, record.height) for record in folder.records.values()])
     scale = np.median(sizes, 0).astype(int).tolist(), int(sizes.max())
     record = RunRecord(seed, str(root), list(plan.classes), asdict(reading), *scale)
     return record, plan, [*plan.notes, *notes]
