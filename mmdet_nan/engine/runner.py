@@ -106,10 +106,19 @@ class SonarRunner(Runner):
             self.detector.pretrained = None
         super()._init_model_weights()
 
+    @property
+    def keeps_files(self) -> bool:
+        """False in a scratch folder, where formatting the config would be a second wasted."""
+        return not self.cfg.get("work_dir_is_temporary")
+
+    def _log_env(self, env_cfg: dict[str, Any]) -> None:
+        if self.keeps_files:
+            super()._log_env(env_cfg)
+
     @master_only
     def dump_config(self) -> None:
         """Never over an earlier config: that of a run being resumed, or tested into its folder."""
-        if not (path := Path(self.work_dir) / CONFIG_FILE).exists():
+        if self.keeps_files and not (path := Path(self.work_dir) / CONFIG_FILE).exists():
             self.cfg.dump(path)
 
     @master_only
