@@ -29,7 +29,8 @@ class NoiseBlock(nn.Module):
         in_channels: C. As a neck the block takes a tuple of maps, all with C channels.
         on: "features" is the paper's form: the noised map is concatenated with the clean one and
             fused by a 1x1 convolution. "pixels" speckles the image (Eq. 14, Gaussian by default)
-            and hands on no clean copy. Each image gets a level between 0 and twice the budget.
+            and hands on no clean copy. A speckled image gets a level up to twice the budget.
+        prob: On pixels, the odds that an image is speckled at all.
         cells: Cells a side. The paper has 1, which leaves a budget nothing to be shared over.
         centred: Subtract the noise's mean, so that later layers see one scale in training and test.
         pixel_mean: The data preprocessor's mean, needed to get back to grey values.
@@ -53,10 +54,13 @@ class NoiseBlock(nn.Module):
         pixel_mean: Sequence[float] | None = None,
         pixel_std: Sequence[float] | None = None,
         noise: dict[str, Any] | None = None,
+        prob: float = 1.0,
     ) -> None:
         super().__init__()
+        if not 0 < prob <= 1 or (prob < 1 and on != "pixels"):
+            raise InputError(f"NoiseBlock needs a prob in (0, 1], and 1 on features, not {prob}.")
         self.in_channels, self.on, self.cells, self.centred = in_channels, on, cells, centred
-        self.folds = False
+        self.prob, self.folds = prob, False
         usual: Any = {"distribution": "gaussian" if on == "pixels" else "rayleigh"}
         self.adversary = NoiseAdversary(in_channels, (_SIDE, _SIDE), **usual | (noise or {}))
         if on == "features":
@@ -113,7 +117,8 @@ class NoiseBlock(nn.Module):
         return x + nn.functional.conv2d(noised - x, self.fusion[:, self.in_channels :])
 
     def _speckle(self, x: Tensor) -> Tensor:
-        variance = self._variance(x) * 2 * torch.rand(len(x), 1, 1, 1, device=x.device)
+        variance, draw = self._variance(x), torch.rand(len(x), 1, 1, 1, device=x.device)
+        variance = variance * 2 * (draw - (1 - self.prob)).clamp_min(0) / self.prob
         grey = x * self.pixel_std + self.pixel_mean
         # Sonar has one channel, so the colours of a pixel share its draw.
         noised = self._perturb(grey, variance, like=grey[:, :1]).clamp(0, 1)

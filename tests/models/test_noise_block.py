@@ -48,6 +48,17 @@ def test_pixel_noise_is_equation_14_on_grey_values():
     assert (light / 80).var().item() == pytest.approx(0.01, rel=0.1)
 
 
+@pytest.mark.parametrize("prob", [0.25, 0.6, 1])
+def test_a_share_of_the_images_is_speckled_at_uniform_levels(prob):
+    block = NoiseBlock(3, **PIXELS, prob=prob, noise={"budget": 0.01})
+    noised = block(torch.zeros(1000, 3, 32, 32)).detach()
+    levels = (noised[:, 0] * PIXELS["pixel_std"][0] / PIXELS["pixel_mean"][0]).var((1, 2))
+    speckled = levels[levels > 1e-8]
+    assert len(speckled) / len(levels) == pytest.approx(prob, abs=0.05)
+    quartiles = speckled.quantile(torch.tensor([0.25, 0.5, 0.75])).tolist()
+    assert quartiles == pytest.approx([0.005, 0.01, 0.015], abs=0.002)
+
+
 def test_one_image_gives_the_predictor_spread_and_a_gradient():
     block = NoiseBlock(4)
     block(torch.rand(1, 4, 40, 40)).square().sum().backward()
@@ -115,6 +126,9 @@ def test_as_a_neck_it_shifts_nothing_between_training_and_test(build, batch, los
     [
         ({"on": "pixels"}, "pixel_mean"),
         ({"on": "image"}, "'image'"),
+        ({**PIXELS, "prob": 0}, "prob"),
+        ({**PIXELS, "prob": 45}, "prob"),
+        ({"prob": 0.5}, "1 on features"),
         ({"noise": {"gamma": -1}}, "gamma"),
         ({"noise": {"distribution": "normal"}}, "rayleigh, gaussian"),
     ],
