@@ -1,7 +1,7 @@
 """Gives the parts of one detector their fast forward passes.
 
-Only these instances change: no class, function or setting of torch or mmdet is touched, and every
-weight keeps its name. A part that is not recognised runs as it is.
+No class, function or setting of torch or mmdet is touched, and every weight keeps its name. A part
+that is not recognised runs as it is.
 """
 
 from collections.abc import Callable
@@ -18,6 +18,7 @@ from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
 from mmdet_nan.models.fast.kernels import can_fold, conv_unit, linear, uses_onednn
+from mmdet_nan.models.fast.memory import keep_freed_memory
 from mmdet_nan.models.fast.nms import nms_until
 from mmdet_nan.models.fast.roi_align import roi_align
 from mmdet_nan.models.vgg import VGG16
@@ -25,6 +26,7 @@ from mmdet_nan.models.vgg import VGG16
 
 def accelerate(detector: Any) -> None:
     """Switch a two-stage detector to the fast path, in place."""
+    keep_freed_memory()
     detector.to(memory_format=torch.channels_last)
     for module in detector.modules():
         for name, replacement in _replacements(module).items():
