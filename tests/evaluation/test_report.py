@@ -92,6 +92,12 @@ def test_pooled_folds_equal_one_run_over_all_their_images(store):
     assert set(pair.by_condition.values()) == {(0, 0, 0)}
 
 
+def test_pooled_seeds_count_each_object_once(store):
+    seeds = [swept(store, name, (7, 5, 2)) for name in "ab"]
+    [model] = score_models({"seeds": seeds}, PROTOCOL, store).models
+    assert sum(model.objects.values()) == len(model.test_set) == 8
+
+
 def test_runs_that_disagree_on_scenes_share_the_coarser_ones(store):
     one = swept(store, "a", (4, 4, 4))
     other = replace(one, images=[i._replace(scene=str(int(i.key) // 4)) for i in one.images])

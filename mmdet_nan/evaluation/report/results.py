@@ -50,7 +50,7 @@ class ModelResult:
     """One model under all conditions, with the predictions of its parts pooled.
 
     Attributes:
-        objects: How many each class has.
+        objects: How many each class has, however many seeds saw them.
         scenes: In how many scenes each class appears.
         curves: For the showcases, each class's precision and recall.
     """
@@ -199,7 +199,9 @@ def _score_model(
         keys = {c: Key(first.key, protocol.transform(c), image.key) for c in protocol.showcases}
         return Example(image.id, {c: store[key].picture or b"" for c, key in keys.items()})
 
-    scenes = [scene_of[image.key] for part in parts for image in part.images]
+    images = [image for part in parts for image in part.images]
+    scenes = [scene_of[image.key] for image in images]
+    once = [*{(image.id, image.key): row for row, image in enumerate(images)}.values()]
     objects = matches_at(CLEAN).objects
     weights = scene_weights(scenes, objects, protocol.seed)
     scores, curves = {}, {}
@@ -211,7 +213,7 @@ def _score_model(
     return ModelResult(
         name,
         parts,
-        dict(zip(classes, objects.sum(0).tolist(), strict=True)),
+        dict(zip(classes, objects[once].sum(0).tolist(), strict=True)),
         dict(zip(classes, scene_classes(scenes, objects)[1].sum(0).tolist(), strict=True)),
         scores,
         curves,
