@@ -24,7 +24,7 @@ def unit_noise(
     """
     if distribution == "gaussian":
         return torch.randn_like(like, dtype=torch.float32).to(like.dtype)
-    noise = torch.rand_like(like, dtype=torch.float32).neg_().log1p_().mul_(-2).sqrt_()
+    noise = torch.rand_like(like, dtype=torch.float32).neg_().add_(1).log_().mul_(-2).sqrt_()
     return (noise.sub_(_RAYLEIGH_MEAN) if centred else noise).to(like.dtype)
 
 

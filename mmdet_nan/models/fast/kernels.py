@@ -1,16 +1,17 @@
 """Convolution, frozen batch norm, residual sum and ReLU as one pass over memory."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
 
-from mmdet_nan.models.fast import onednn
+from mmdet_nan.models.fast import onednn, spectral
 from mmdet_nan.models.fast.precision import compute_type
 
-_PREPARED: WeakKeyDictionary[nn.Module, tuple[Any, Any]] = WeakKeyDictionary()
+_PREPARED: WeakKeyDictionary[nn.Module, dict[str, tuple[Any, Any]]] = WeakKeyDictionary()
 
 
 def conv_unit(
@@ -31,6 +32,8 @@ def conv_unit(
         x = conv(x) if norm is None else norm(conv(x))
     elif not uses_onednn(x):
         x = conv._conv_forward(x, *_fold(conv, norm, conv.weight.dtype))
+    elif spectral.is_faster(x, conv):
+        x = _spectral_conv(x.to(compute_type(x)), conv, norm)
     else:
         return _onednn_unit(x.to(compute_type(x)), conv, norm, relu, residual, sparse_grad)
     x = x if residual is None else x + residual
@@ -71,10 +74,24 @@ def _fold(conv: Any, norm: Any, dtype: torch.dtype) -> tuple[Tensor, Tensor | No
     """Return the weight and bias of `norm(conv(.))`. Gradients flow back to both layers."""
     weight, bias = conv.weight, conv.bias
     if norm is not None:
-        scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
-        shift = -norm.running_mean if bias is None else bias - norm.running_mean
-        weight, bias = weight * scale.view(-1, 1, 1, 1), torch.addcmul(norm.bias, shift, scale)
+        scale, bias = _affine(conv, norm)
+        weight = weight * scale.view(-1, 1, 1, 1)
     return weight.to(dtype), None if bias is None else bias.to(dtype)
+
+
+def _affine(conv: Any, norm: Any) -> tuple[Tensor, Tensor]:
+    """Return the scale and the bias that follow the products with the convolution's weight."""
+    scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+    shift = -norm.running_mean if conv.bias is None else conv.bias - norm.running_mean
+    return scale, torch.addcmul(norm.bias, shift, scale)
+
+
+def _spectral_conv(x: Tensor, conv: Any, norm: Any) -> Tensor:
+    transform = partial(spectral.transform_weight, conv.weight, x.dtype)
+    learns = torch.is_grad_enabled() and conv.weight.requires_grad
+    weight = transform() if learns else _prepared(conv, [conv.weight], x, transform, "spectral")
+    scale, bias = (each.to(x.dtype).view(-1, 1, 1, 1) for each in _affine(conv, norm))
+    return torch.addcmul(bias, spectral.convolve(x, weight), scale)
 
 
 def _onednn_unit(
@@ -115,9 +132,13 @@ def _deepen(weight: Tensor) -> Tensor:
 
 
 def _prepared(
-    layer: nn.Module, sources: list[Tensor], x: Tensor, prepare: Callable[[], Any]
+    layer: nn.Module, sources: list[Tensor], x: Tensor, prepare: Callable[[], Any], form: str = ""
 ) -> Any:
-    """Return `prepare()`, computed again only when a source, or the kind of input, has changed."""
+    """Return `prepare()`, computed again only when a source, or the kind of input, has changed.
+
+    Args:
+        form: Tells apart the results that one layer keeps side by side.
+    """
     if layer.training and any(source.requires_grad for source in sources):
         return prepare()  # A fused optimiser changes weights without marking them.
     stamp = (
@@ -125,6 +146,7 @@ def _prepared(
         x.ndim,
         [(s.data_ptr(), s.is_inference() or s._version) for s in sources],
     )
-    if layer not in _PREPARED or _PREPARED[layer][0] != stamp:
-        _PREPARED[layer] = stamp, prepare()
-    return _PREPARED[layer][1]
+    kept = _PREPARED.setdefault(layer, {})
+    if form not in kept or kept[form][0] != stamp:
+        kept[form] = stamp, prepare()
+    return kept[form][1]

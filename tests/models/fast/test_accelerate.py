@@ -1,8 +1,10 @@
+from unittest.mock import Mock
+
 import pytest
 import torch
 
 from mmdet_nan.models import detector
-from mmdet_nan.models.fast import onednn
+from mmdet_nan.models.fast import onednn, spectral
 from mmdet_nan.models.fast.precision import has_bf16
 
 FEW = {"train_cfg__rpn_proposal__max_per_img": 12, "test_cfg__rpn__max_per_img": 12}
@@ -79,6 +81,30 @@ def test_in_bf16_features_stay_close_and_boxes_stay_float32(pair, batch, config,
         assert found.bboxes.dtype == found.scores.dtype == torch.float32
     assert [each.dtype for each in features] == [torch.bfloat16, torch.float32]
     assert _error(*features) < 0.03
+
+
+@pytest.mark.skipif(not has_bf16(torch.device("cpu")), reason="this processor has no bf16")
+@pytest.mark.parametrize("model", [MODELS[0], MODELS[2]])
+def test_in_bf16_the_shared_head_stays_close_for_few_and_many_rois(pair, monkeypatch, model):
+    monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: False)
+    monkeypatch.setattr(spectral, "convolve", convolve := Mock(wraps=spectral.convolve))
+    fast, stock = (each.train().roi_head.shared_head for each in pair(*model))
+    rois = torch.randn(40, stock.layer4[0].conv1.in_channels, 7, 7).relu()
+    expected, upstream = stock(rois), torch.randn(40, 1, 4, 4)
+    with torch.autocast("cpu", torch.bfloat16):
+        found = fast(rois.bfloat16())
+    assert convolve.called
+    for out in (found, expected):
+        (out * upstream).sum().backward()
+    for ours, theirs in zip(fast.parameters(), stock.parameters(), strict=True):
+        assert not theirs.requires_grad or _error(ours.grad, theirs.grad) < 0.2  # ReLUs flip.
+
+    fast.eval()
+    for count in (40, 5, 40):
+        convolve.reset_mock()
+        with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
+            assert _error(fast(rois[:count].bfloat16()), expected[:count]) < 0.02
+        assert convolve.called == (count == 40)
 
 
 def test_changed_weights_are_seen_by_the_next_prediction(build, batch):

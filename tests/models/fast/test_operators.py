@@ -1,9 +1,10 @@
-"""Against mmcv's operators: the compiled ones where they are installed, else torchvision's."""
+"""Against torch's convolution, and mmcv's operators: compiled if installed, else torchvision's."""
 
 import pytest
 import torch
 from mmcv import ops
 
+from mmdet_nan.models.fast import spectral
 from mmdet_nan.models.fast.nms import nms_until
 from mmdet_nan.models.fast.roi_align import roi_align
 
@@ -35,6 +36,25 @@ def test_roi_align_keeps_geometry_exact_on_bf16_features():
     rois = torch.tensor([[0, 4501.0, 101.0, 4603.0, 399.0]])
     expected = ops.roi_align(features.float(), rois, (7, 7), 1 / 16, 0, "avg", True)
     assert (roi_align(features, rois, (7, 7), 1 / 16) - expected).abs().max() < 0.02
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-12), (torch.bfloat16, 0.008)])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_spectral_convolution_in_value_and_gradient(seed, dtype, tolerance):
+    torch.manual_seed(seed)
+    count, channels, outputs = torch.randint(8, 70, (3,)).tolist()
+    x = torch.randn(1, channels, 4, 4, count).relu().double().requires_grad_()
+    weight = torch.randn(outputs, channels, 3, 3).double().requires_grad_()
+    upstream = torch.randn(1, outputs, 4, 4, count)
+    ours, theirs = (
+        (out, *torch.autograd.grad((out * upstream).sum(), (x, weight)))
+        for out in (
+            spectral.convolve(x.to(dtype), spectral.transform_weight(weight, dtype)),
+            torch.conv3d(x, weight[..., None], padding=(1, 1, 0)),
+        )
+    )
+    for one, other in zip(ours, theirs, strict=True):
+        assert (one - other).norm() < tolerance * other.norm()
 
 
 @pytest.mark.parametrize("wanted", [1, 300, 5000])
