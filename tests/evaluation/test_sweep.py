@@ -21,6 +21,7 @@ from mmdet_nan.evaluation.report import writing
 from mmdet_nan.evaluation.sweep.protocol import CLEAN, Condition, Protocol
 from mmdet_nan.evaluation.sweep.runs import predict, sweep
 from mmdet_nan.evaluation.sweep.store import Key, Store
+from mmdet_nan.models.detector import SonarRCNN
 
 SPECKLE = Protocol("speckle", [0.5])
 
@@ -164,6 +165,24 @@ def test_a_real_run(trained_run, tmp_path):
     assert stored.picture.startswith(b"\xff\xd8") and len(stored.objects.boxes)
     assert (len(swept.images), swept.size) == (3, "256x256")
     assert swept.variances["counts"].keys() == {"NAN", "NB"}
+
+
+def test_levels_that_share_a_pass_keep_their_own_detections(trained_run, tmp_path, monkeypatch):
+    monkeypatch.setattr("mmdet_nan.models.detector.has_bf16", lambda _: False)
+    step, sizes = SonarRCNN.test_step, []
+    monkeypatch.setattr(
+        SonarRCNN, "test_step", lambda m, data: sizes.append(len(data["inputs"])) or step(m, data)
+    )
+    protocol, found = Protocol("speckle", [0.1, 0.5, 1]), []
+    for fast in (True, False):
+        swept = predict(trained_run, "run", tmp_path, protocol, {"model.fast": fast})
+        noises = map(protocol.transform, protocol.conditions)
+        keys = [Key(swept.key, noise, image.key) for noise in noises for image in swept.images]
+        with closing(Store(tmp_path)) as store:
+            found.append([store[key].detections.scores.max() for key in keys])
+    assert sizes == [1, 3] * 3 + [1] * 12
+    assert np.ptp(np.reshape(found[1], (4, 3))[1:], axis=0).max() > 1e-4  # The levels differ.
+    np.testing.assert_allclose(*found, rtol=0, atol=1e-5)
 
 
 def test_shipped_config_sweeps_the_papers_levels():

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import torch
 from mmdet.registry import LOOPS
+from mmengine.dataset import pseudo_collate
 from mmengine.dist import barrier, broadcast_object_list, is_main_process
+from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner, TestLoop, autocast
 from torch.utils.data import DataLoader
 from tqdm import tqdm
@@ -15,15 +18,18 @@ from tqdm import tqdm
 from mmdet_nan.evaluation.metric import read_sample
 from mmdet_nan.evaluation.report.writing import write_report
 from mmdet_nan.evaluation.sweep.pictures import picture
-from mmdet_nan.evaluation.sweep.pipeline import ForkedDataset
-from mmdet_nan.evaluation.sweep.protocol import Condition, Protocol
+from mmdet_nan.evaluation.sweep.pipeline import Case, ForkedDataset
+from mmdet_nan.evaluation.sweep.protocol import CLEAN, Condition, Protocol
 from mmdet_nan.evaluation.sweep.store import Key, Prediction, Store
 from mmdet_nan.evaluation.sweep.swept import Swept, describe
+from mmdet_nan.models.detector import SonarRCNN
+
+_ROIS_A_PASS, _MOST_IMAGES = 256, 5
 
 
 @LOOPS.register_module()
 class SweepLoop(TestLoop):
-    """Tests under every condition, in the batches of a plain test, and writes the report.
+    """Tests under every condition, and writes the report.
 
     Its metrics are `sweep/<condition>`, each an mAP.
 
@@ -87,21 +93,30 @@ class SweepLoop(TestLoop):
         done = total - sum(len(indices) * len(missing(indices)) for indices in batches)
         jobs = ((indices, left) for indices in batches if (left := missing(indices)))
         workers = self.dataloader.num_workers
-        loader = DataLoader(self.forked, None, sampler=jobs, num_workers=workers, collate_fn=tuple)
+        loader = DataLoader(self.forked, None, sampler=jobs, num_workers=workers, collate_fn=dict)
         quiet = done == total or not is_main_process()
         with tqdm(desc=self.name, total=total, initial=done, unit="image", disable=quiet) as bar:
-            for indices, noised in loader:
-                store.add(row for item in noised.items() for row in self._predict(indices, *item))
-                bar.update(len(indices) * len(noised))
+            for job in loader:
+                rows = [row for cases in self._passes(job) for row in self._predict(cases)]
+                store.add(rows)
+                bar.update(len(rows))
 
-    def _predict(
-        self, indices: Sequence[int], condition: Condition, batch: dict
-    ) -> Iterator[tuple[Key, Prediction]]:
+    def _passes(self, job: dict[Condition, list[Case]]) -> Iterator[list[Case]]:
+        """Join noised batches where that is quicker. The clean one stays that of a plain test."""
+        if CLEAN in job:
+            yield job[CLEAN]
+        noised = [cases for condition, cases in job.items() if condition != CLEAN]
+        count = max(1, _best_batch(self.runner.model) // max(map(len, job.values())))
+        for start in range(0, len(noised), count):
+            yield list(chain(*noised[start : start + count]))
+
+    def _predict(self, cases: list[Case]) -> Iterator[tuple[Key, Prediction]]:
         with torch.no_grad(), autocast(enabled=self.fp16):
-            samples = self.runner.model.test_step(batch)
+            samples = self.runner.model.test_step(pseudo_collate([case.packed for case in cases]))
         classes = self.swept.classes
-        for index, pixels, sample in zip(indices, batch["inputs"], samples, strict=True):
+        for (index, condition, packed), sample in zip(cases, samples, strict=True):
             found, scale = read_sample(sample.to_dict(), len(classes)), sample.get("scale_factor")
+            pixels = packed["inputs"]
             shown = (
                 picture(pixels, scale or (1, 1), *found, classes) if self._shown(index) else None
             )
@@ -112,3 +127,11 @@ class SweepLoop(TestLoop):
 
     def _shown(self, index: int) -> bool:
         return index in self.swept.examples
+
+
+def _best_batch(model: Any) -> int:
+    """Return how many images a pass should have. A head with few RoIs waits for its weights."""
+    model = model.module if is_model_wrapper(model) else model
+    if not (isinstance(model, SonarRCNN) and model.fast and model.with_rpn):
+        return 1
+    return min(_MOST_IMAGES, _ROIS_A_PASS // model.test_cfg.rpn.max_per_img)

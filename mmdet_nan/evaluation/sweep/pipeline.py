@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from typing import Any, NamedTuple
 
 from mmcv.transforms import Compose
 from mmdet.datasets.transforms import PackDetInputs
 from mmdet.registry import TRANSFORMS
-from mmengine.dataset import BaseDataset, pseudo_collate
+from mmengine.dataset import BaseDataset
 from torch.utils.data import Dataset
 
 from mmdet_nan.datasets.noise_transforms import Noise
@@ -16,8 +17,16 @@ from mmdet_nan.evaluation.sweep.protocol import CLEAN, Condition, Protocol
 Job = tuple[Sequence[int], Sequence[Condition]]
 
 
+class Case(NamedTuple):
+    """The image of this index under one condition, as the pipeline packs it."""
+
+    image: int
+    condition: Condition
+    packed: dict[str, Any]
+
+
 class ForkedDataset(Dataset):
-    """Turns a job, which is image indices and conditions, into one batch for each condition.
+    """Turns a job, which is image indices and conditions, into one batch of cases a condition.
 
     Noise that the config itself has in the pipeline is left out: level 0 is the clean set.
 
@@ -42,12 +51,15 @@ class ForkedDataset(Dataset):
             self.after[condition] = Compose([noise, *steps[fork:]])
         self.size = _size(steps[fork - 1]) if resizes else "as stored"
 
-    def __getitem__(self, job: Job) -> tuple[Sequence[int], dict[Condition, dict]]:
+    def __getitem__(self, job: Job) -> dict[Condition, list[Case]]:
         indices, conditions = job
         infos = (self.dataset.get_data_info(index) | {"test_mode": True} for index in indices)
         resized = [self.before(info) for info in infos]
-        return indices, {
-            condition: pseudo_collate([self.after[condition](deepcopy(one)) for one in resized])
+        return {
+            condition: [
+                Case(index, condition, self.after[condition](deepcopy(one)))
+                for index, one in zip(indices, resized, strict=True)
+            ]
             for condition in conditions
         }
 
