@@ -8,6 +8,7 @@ from typing import Any
 from unittest.mock import patch
 
 from mmengine.config import Config
+from mmengine.logging import MMLogger
 
 from mmdet_nan import config_path
 from mmdet_nan.datasets.records import Record
@@ -87,7 +88,10 @@ class Study:
         Args:
             training: The images that a row's `follow_data` goes by.
         """
-        with patch.dict(os.environ, NAN_BACKBONE=self.backbone):
+        with (
+            patch.dict(os.environ, NAN_BACKBONE=self.backbone),
+            patch.object(MMLogger.get_current_instance(), "disabled", True),  # It logs each use.
+        ):
             configs = {row: load_config(file, options) for row, file in self.rows.items()}
         for row, cfg in configs.items():
             if cfg.train_cfg.get("type") != "StagedTrainLoop":

@@ -41,7 +41,10 @@ class Job:
 
 
 def plan_jobs(configs: Mapping[str, Config], fold: Path, seed: int, out: Path) -> list[Job]:
-    """Return the runs of one fold and seed. Rows that are alike without noise share a stage."""
+    """Return the runs of one fold and seed.
+
+    Rows that are alike without noise share a stage, which only a row without a checkpoint needs.
+    """
     home = out / "runs" / f"{fold.name}-seed{seed}"
     seeded = deepcopy(dict(configs))
     for cfg in seeded.values():
@@ -55,15 +58,16 @@ def plan_jobs(configs: Mapping[str, Config], fold: Path, seed: int, out: Path) -
 
     jobs, shared = [], {}
     for row, cfg in seeded.items():
-        key = keys[row]
+        name = f"{re.sub(r'[^a-z0-9]+', '-', row.lower())[:40]}-{digest(row)[:4]}"
+        key, run = keys[row], Run(home / name)
         # An optimiser with a group for each parameter cannot take in those of noise modules.
-        if uses[key] > 1 and key not in shared and not cfg.optim_wrapper.get("paramwise_cfg"):
+        shares = uses[key] > 1 and not cfg.optim_wrapper.get("paramwise_cfg")
+        if shares and key not in shared and not run.checkpoints:
             stage = Job(None, stages[row], fold, Run(home / f"first-stage-{key}"))
             if stage.iterations_left or stage.run.checkpoints:
                 jobs.append(stage)
                 shared[key] = stage.run
-        name = f"{re.sub(r'[^a-z0-9]+', '-', row.lower())[:40]}-{digest(row)[:4]}"
-        jobs.append(Job(row, cfg, fold, Run(home / name), shared.get(key)))
+        jobs.append(Job(row, cfg, fold, run, shared.get(key)))
     return jobs
 
 

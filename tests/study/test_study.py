@@ -14,6 +14,7 @@ from mmdet_nan.engine.sizing import input_scale
 from mmdet_nan.errors import InputError
 from mmdet_nan.evaluation.report.results import ModelResult, Results, Score
 from mmdet_nan.study.definition import Study
+from mmdet_nan.study.jobs import plan_jobs
 from mmdet_nan.study.running import run_study
 from mmdet_nan.study.summary import write_summary
 
@@ -88,6 +89,19 @@ def test_a_repeated_study_trains_nothing(finished, capsys):
     assert _table(out / "results.csv") == table
     assert main([*command, "--folds", "3"]) == 1
     assert not (out / "folds" / "fold3").exists()
+
+
+def test_only_a_row_that_has_not_begun_needs_the_shared_stage(finished, tmp_path):
+    _, out = finished
+    configs = Study({"plain": "row_plain", "=a/b": "row_nan_nb"}).configs()
+    fold, home = out / "folds" / "fold1", tmp_path / "runs" / "fold1-seed0"
+    home.mkdir(parents=True)
+    plans = []
+    for pattern in ("plain-*", "-a-b-*"):
+        [run] = out.glob(f"runs/fold1-seed0/{pattern}")
+        (home / run.name).symlink_to(run)
+        plans.append([job.row for job in plan_jobs(configs, fold, 0, tmp_path)])
+    assert plans == [["plain", None, "=a/b"], ["plain", "=a/b"]]
 
 
 @pytest.mark.parametrize("name", ["ablation", "methods", "cross-noise", "voc"])

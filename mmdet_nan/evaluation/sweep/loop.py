@@ -92,23 +92,14 @@ class SweepLoop(TestLoop):
         total = sum(map(len, batches)) * len(conditions)
         done = total - sum(len(indices) * len(missing(indices)) for indices in batches)
         jobs = ((indices, left) for indices in batches if (left := missing(indices)))
-        workers = self.dataloader.num_workers
+        workers, batch = self.dataloader.num_workers, _best_batch(self.runner.model)
         loader = DataLoader(self.forked, None, sampler=jobs, num_workers=workers, collate_fn=dict)
         quiet = done == total or not is_main_process()
         with tqdm(desc=self.name, total=total, initial=done, unit="image", disable=quiet) as bar:
             for job in loader:
-                rows = [row for cases in self._passes(job) for row in self._predict(cases)]
+                rows = [row for cases in _passes(job, batch) for row in self._predict(cases)]
                 store.add(rows)
                 bar.update(len(rows))
-
-    def _passes(self, job: dict[Condition, list[Case]]) -> Iterator[list[Case]]:
-        """Join noised batches where that is quicker. The clean one stays that of a plain test."""
-        if CLEAN in job:
-            yield job[CLEAN]
-        noised = [cases for condition, cases in job.items() if condition != CLEAN]
-        count = max(1, _best_batch(self.runner.model) // max(map(len, job.values())))
-        for start in range(0, len(noised), count):
-            yield list(chain(*noised[start : start + count]))
 
     def _predict(self, cases: list[Case]) -> Iterator[tuple[Key, Prediction]]:
         with torch.no_grad(), autocast(enabled=self.fp16):
@@ -127,6 +118,16 @@ class SweepLoop(TestLoop):
 
     def _shown(self, index: int) -> bool:
         return index in self.swept.examples
+
+
+def _passes(job: dict[Condition, list[Case]], batch: int) -> Iterator[list[Case]]:
+    """Join noised batches, up to `batch` images. The clean one stays that of a plain test."""
+    if CLEAN in job:
+        yield job[CLEAN]
+    noised = [cases for condition, cases in job.items() if condition != CLEAN]
+    count = max(1, batch // max(map(len, job.values())))
+    for start in range(0, len(noised), count):
+        yield list(chain(*noised[start : start + count]))
 
 
 def _best_batch(model: Any) -> int:
