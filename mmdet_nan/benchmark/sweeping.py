@@ -1,12 +1,14 @@
 """Times one `mmdet-nan sweep` against stock mmdet's test script, called once for each level.
 
 Both are whole commands. Stock has no speckle, so it is spared the noise, and writes no report.
+A shared machine's speed drifts, so a sweep of ours follows each third of stock's calls.
 """
 
 import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import mean, median
 from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
@@ -24,7 +26,7 @@ from mmdet_nan.errors import InputError
 from mmdet_nan.evaluation.sweep.protocol import KINDS
 from mmdet_nan.export.stock import stock_files
 
-_IMAGE_SIDE = 512
+_IMAGE_SIDE, _ROUNDS = 512, 3
 _TEST_SCRIPT = (
     "import mmdet, runpy; runpy.run_path(mmdet.__path__[0] + '/.mim/tools/test.py', {}, '__main__')"
 )
@@ -42,7 +44,7 @@ test_cfg = dict(type="TestLoop")
 def compare_sweeps(
     cfg: Config, python: str, images: int, levels: Sequence[float] = KINDS["speckle"].levels
 ) -> dict[str, Any]:
-    """Return the seconds of both sides on simulated images, and their ratio.
+    """Return the seconds of both sides on simulated images, and their ratio with its range.
 
     Args:
         python: The interpreter of the stock side.
@@ -51,15 +53,24 @@ def compare_sweeps(
     # This environment may need our stand-in operators.
     script = "import mmdet_nan; " * (python == sys.executable) + _TEST_SCRIPT
     stock = [python, "-c", script, "stock.py", "weights.pth"]
-    ours = [sys.executable, "-m", "mmdet_nan", "sweep", "ours.py", "weights.pth", "--out", "out"]
-    ours += ["--data", "data", "--split", "all", "--no-scene-search", "--levels", *map(str, levels)]
+    ours = [sys.executable, "-m", "mmdet_nan", "sweep", "ours.py", "weights.pth", "--data", "data"]
+    ours += ["--split", "all", "--no-scene-search", "--levels", *map(str, levels), "--out"]
+    calls, theirs, own, ratios = 1 + len(levels), [], [], []
     with TemporaryDirectory() as scratch:
         _prepare(cfg, images, Path(scratch))
-        calls = trange(1 + len(levels), desc="stock tests", leave=False)
-        theirs = sum(_seconds(stock, scratch) for _ in calls)
-        seconds = _seconds(ours, scratch)
-    timings = {"seconds": seconds, "stock_seconds": theirs, "speedup": theirs / seconds}
-    return {"images": images, "levels": len(calls), **timings}
+        for turn in trange(min(_ROUNDS, calls), desc="sweeps", leave=False):
+            share = [_seconds(stock, scratch) for _ in range(turn, calls, _ROUNDS)]
+            theirs += share
+            own.append(_seconds([*ours, f"out{turn}"], scratch))
+            ratios.append(calls * mean(share) / own[-1])
+    return {
+        "images": images,
+        "levels": calls,
+        "seconds": median(own),
+        "stock_seconds": sum(theirs),
+        "speedup": median(ratios),
+        "speedup_range": [min(ratios), max(ratios)],
+    }
 
 
 def _prepare(cfg: Config, images: int, scratch: Path) -> None:

@@ -55,7 +55,8 @@ def run(args: argparse.Namespace) -> None:
         if sweep := model.get("sweep"):
             print(
                 "  A sweep of {images} images and {levels} levels: {seconds:.0f} s, against stock's"
-                " {stock_seconds:.0f} s, or {speedup:.2f}x".format(**sweep)
+                " {stock_seconds:.0f} s, or {speedup:.2f}x"
+                " ({speedup_range[0]:.2f} to {speedup_range[1]:.2f})".format(**sweep)
             )
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from mmdet_nan.benchmark import comparison
+from mmdet_nan.benchmark import comparison, sweeping
 from mmdet_nan.benchmark.sweeping import compare_sweeps
 from mmdet_nan.cli import main
 from mmdet_nan.engine.config import load_config
@@ -30,7 +30,26 @@ def test_the_sweep_is_held_against_one_stock_test_for_each_level():
     cfg = load_config("faster_rcnn_r18_nan_sonar", {"model.test_cfg.rpn.max_per_img": 4})
     result = compare_sweeps(cfg, sys.executable, images=5, levels=[1])
     assert (result["images"], result["levels"]) == (5, 2)
-    assert result["speedup"] == result["stock_seconds"] / result["seconds"]
+    low, high = result["speedup_range"]
+    assert 0 < low <= result["stock_seconds"] / result["seconds"] <= high
+
+
+def test_a_machine_that_slows_down_does_not_change_the_sweeps_ratio(monkeypatch):
+    folders = []
+
+    def seconds(command, _):
+        slowness = 1 + len(folders)
+        if "sweep" not in command:
+            return slowness * 10
+        folders.append(command[-1])
+        return slowness * 22
+
+    monkeypatch.setattr(sweeping, "_prepare", lambda *_: None)
+    monkeypatch.setattr(sweeping, "_seconds", seconds)
+    result = compare_sweeps(None, "python", images=5)
+    assert (result["speedup"], result["speedup_range"]) == (5, [5, 5])
+    assert (result["seconds"], result["stock_seconds"]) == (44, 4 * 10 + 4 * 20 + 3 * 30)
+    assert len(set(folders)) == 3  # A folder that is used again holds every prediction.
 
 
 def test_the_stock_interpreter_is_found_from_any_folder(monkeypatch):
