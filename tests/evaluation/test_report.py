@@ -9,6 +9,7 @@ import pytest
 
 from mmdet_nan import InputError
 from mmdet_nan.datasets.instances import Detections, Objects
+from mmdet_nan.evaluation.report.charts import charts
 from mmdet_nan.evaluation.report.results import heat_tables, score_models
 from mmdet_nan.evaluation.report.writing import write_report
 from mmdet_nan.evaluation.sweep.protocol import CLEAN, Protocol
@@ -83,6 +84,15 @@ def test_only_the_figures_of_an_earlier_report_are_removed(out):
     names = {path.name for path in (out / "figures").iterdir()}
     assert {"mine.svg", "variances-nan.svg", "errors-speckle-0.5.svg"} <= names
     assert "map-gaussian.svg" not in names
+
+
+def test_each_name_has_room_above_its_bar_however_many_models(store):
+    models = {f"model {n}": [swept(store, "a", (8, 4, 2))] for n in range(12)}
+    drawn = charts(score_models(models, PROTOCOL, store))
+    svg = ElementTree.fromstring(next(c.svg for c in drawn if c.section == "errors"))
+    heights = [float(text.get("y")) for text in svg.iter() if text.text in models]
+    assert len(heights) == 12
+    assert np.diff(heights).min() > 2 * 9.5  # A bar takes half of a row, and the font is 9.5 pt.
 
 
 def test_pooled_folds_equal_one_run_over_all_their_images(store):

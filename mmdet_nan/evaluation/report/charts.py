@@ -5,7 +5,7 @@ import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import matplotlib
 import numpy as np
@@ -20,6 +20,7 @@ from mmdet_nan.evaluation.sweep.protocol import KINDS, Condition
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#444444")
 _DASHES = ("-", "--", ":", "-.")
 _ERROR_COLOURS = ("#9ecae1", "#fdd26e", "#f4956b", "#b9a2d4", "#e4e4e4")
+_WIDTH, _HEIGHT, _ROW_HEIGHT = 4.4, 3.3, 0.45  # In inches.
 _STYLE: Any = {
     "text.parse_math": False,  # Names are the user's, and may hold a dollar sign.
     "text.usetex": False,
@@ -73,17 +74,23 @@ def charts(results: Results) -> Iterator[Chart]:
 def _chart(section: str, tag: str, title: str, draw: Callable[[Axes], Legend]) -> Chart:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure((4.4, 3.3))
+        figure = Figure((_WIDTH, _HEIGHT))
         axes = figure.add_subplot()
         legend = draw(axes)
         axes.set_title(textwrap.fill(title, 42), loc="left", fontweight="bold")
         if labels := [textwrap.fill(label, 46) for label in legend]:
             columns = max(1, 46 // (max(map(len, labels)) + 6))
-            place: Any = {"loc": "upper left", "bbox_to_anchor": (-0.02, -0.17), "frameon": False}
+            below = -0.02, -0.17 * _HEIGHT / figure.get_figheight()
+            place: Any = {"loc": "upper left", "bbox_to_anchor": below, "frameon": False}
             axes.legend(legend.values(), labels, ncols=columns, columnspacing=1, **place)
         file = io.BytesIO()
         figure.savefig(file, format="svg", bbox_inches="tight", metadata={"Date": None})
     return Chart(section, f"{section}-{tag}.svg", title, file.getvalue())
+
+
+def _make_room(axes: Axes, rows: int) -> None:
+    """Make the chart tall enough that each row's name stays clear of the next row."""
+    cast(Figure, axes.figure).set_figheight(max(_HEIGHT, rows * _ROW_HEIGHT))
 
 
 def _look(results: Results, name: str) -> dict[str, Any]:
@@ -126,6 +133,7 @@ def _heat_map(kinds: Sequence[str], rows: Mapping[str, Sequence[float]], axes: A
     table = np.array([*rows.values()])
     table = np.column_stack([table, table.mean(1)])
     table = np.vstack([table, table.mean(0)])
+    _make_room(axes, len(table))
     axes.imshow(table, cmap="Blues", vmin=0, vmax=160, aspect="auto")  # Black text stays legible.
     for (row, column), value in np.ndenumerate(table):
         axes.text(column, row, f"{value:.0f}", ha="center", va="center")
@@ -151,6 +159,7 @@ def _errors(results: Results, condition: Condition, axes: Axes) -> Legend:
     counts = np.array([np.sum([*m.scores[condition].errors.values()], 0) for m in results.models])
     shares = 100 * counts / counts.sum(1, keepdims=True)
     starts, rows = shares.cumsum(1) - shares, np.arange(len(shares))
+    _make_room(axes, len(rows))
     legend = {}
     for name, colour, share, start in zip(
         ERROR_TYPES, _ERROR_COLOURS, shares.T, starts.T, strict=True
