@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--folds", type=int, metavar="K", help="0 uses the data's own split")
     parser.add_argument("--only-folds", type=count, nargs="+", metavar="N", help="from 1")
     parser.add_argument("--seeds", type=int, nargs="+", metavar="SEED", help="default: 0")
+    parser.add_argument("--jobs", type=count, default=1, metavar="N", help="trainings at once")
     parser.add_argument("--pretrained", metavar="FILE|none", help="as for train")
     data_options.add_arguments(parser)
     mim_options.add_cfg_options(parser)
@@ -34,5 +35,6 @@ def run(args: argparse.Namespace) -> None:
         pretrained=args.pretrained,
         data_options=data_options.given(args),
         cfg_options=mim_options.cfg_options(args),
+        at_once=args.jobs,
     )
     print_results(results, args.out)

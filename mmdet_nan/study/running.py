@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from mmdet_nan.evaluation.sweep.swept import Swept
 from mmdet_nan.study.definition import Study
 from mmdet_nan.study.jobs import Job, digest, plan_jobs
 from mmdet_nan.study.summary import write_seeds, write_summary
+from mmdet_nan.study.workers import workers
 
 
 def run_study(
@@ -31,8 +33,13 @@ def run_study(
     pretrained: str | None = None,
     data_options: Mapping[str, Any] | None = None,
     cfg_options: Mapping[str, Any] | None = None,
+    at_once: int = 1,
 ) -> Results:
-    """Train and sweep every row, and write the report of their pooled predictions into `out`."""
+    """Train and sweep every row, and write the report of their pooled predictions into `out`.
+
+    Args:
+        at_once: How many trainings run side by side, in processes that share out the cores.
+    """
     out = Path(out)
     study.configs(cfg_options)  # Find a typo before the scene search.
     check_levels(study.protocol)
@@ -44,10 +51,11 @@ def run_study(
     jobs = [
         job for fold in folds for seed in study.seeds for job in plan_jobs(configs, fold, seed, out)
     ]
-    print(f"{len(jobs)} trainings. Estimated time left: {_estimate(jobs, folds, conditions)}.")
+    jobs.sort(key=lambda job: bool(job.row))  # Shared stages come first.
+    left = f"{_estimate(jobs, folds, conditions)}{', if run one at a time' * (at_once > 1)}"
+    print(f"{len(jobs)} trainings. Estimated time left: {left}.")
 
-    swept: dict[str, list[Swept]] = defaultdict(list)
-    for number, job in enumerate(jobs, 1):
+    def carry_out(number: int, job: Job) -> Swept | None:
         print(f"[{number}/{len(jobs)}] {job.run.folder}")
         train(
             job.cfg,
@@ -59,8 +67,16 @@ def run_study(
             resume=True,
             first_stage=job.first_stage.checkpoint if job.first_stage else None,
         )
-        if job.row:
-            swept[job.row].append(predict(job.run.folder, job.row, out, study.protocol, data=data))
+        return predict(job.run.folder, job.row, out, study.protocol, data=data) if job.row else None
+
+    calls = [partial(carry_out, *numbered) for numbered in enumerate(jobs, 1)]
+    stages = sum(not job.row for job in jobs)
+    swept: dict[str, list[Swept]] = defaultdict(list)
+    with workers(at_once) as side_by_side:
+        parts = side_by_side(calls[:stages]) + side_by_side(calls[stages:])
+    for job, part in zip(jobs, parts, strict=True):
+        if job.row and part:
+            swept[job.row].append(part)
     results = write_report(swept, study.protocol, out)
     write_summary(results, study, out)
     write_seeds(swept, study, out)

@@ -1,4 +1,7 @@
 import csv
+import os
+import subprocess
+import sys
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -89,6 +92,18 @@ def test_a_repeated_study_trains_nothing(finished, capsys):
     assert _table(out / "results.csv") == table
     assert main([*command, "--folds", "3"]) == 1
     assert not (out / "folds" / "fold3").exists()
+
+
+def test_trainings_side_by_side_give_the_same_study(finished, tmp_path):
+    command, out = finished
+    side_by_side = [sys.executable, "-m", "mmdet_nan", *command, "--out", tmp_path, "--jobs", "2"]
+    threads = {"OMP_NUM_THREADS": str(torch.get_num_threads())}
+    subprocess.run(side_by_side, env=os.environ | threads, check=True)
+    runs = [run.relative_to(out) for run in out.glob("runs/*/*")]
+    assert len(runs) == 6
+    for run in runs:
+        torch.testing.assert_close(_weights(tmp_path / run), _weights(out / run), rtol=0, atol=0)
+    assert _table(tmp_path / "results.csv") == _table(out / "results.csv")
 
 
 def test_only_a_row_that_has_not_begun_needs_the_shared_stage(finished, tmp_path):
