@@ -1,7 +1,7 @@
 """Running a study's trainings side by side."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -12,7 +12,7 @@ Result = TypeVar("Result")
 
 
 @contextmanager
-def workers(count: int) -> Iterator[Callable[[list[Callable[[], Result]]], list[Result]]]:
+def workers(count: int) -> Iterator[Callable[[Iterable[Callable[[], Result]]], list[Result]]]:
     """Yield a function that makes calls in `count` processes, or for one in this process."""
     try:
         with Parallel(count, batch_size=1) as parallel:
