@@ -1,17 +1,13 @@
 """Spares a command the garbage collector's walks over the objects of torch and mmdet.
 
-They are never garbage, and the walks are a third of a short command: several while the libraries
-load, and more at exit.
+They are never garbage. The walks at exit stay: without them, Triton prints pages of false leaks.
 """
 
-import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_YOUNG_COLLECTIONS = 150  # Between two full ones, where Python has 10. The libraries take 90.
-
-atexit.register(gc.freeze)
+_YOUNG_COLLECTIONS = 150  # Between two full ones, where Python has 10. The libraries take 32.
 
 
 @contextmanager

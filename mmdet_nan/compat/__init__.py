@@ -6,6 +6,7 @@ from types import ModuleType
 
 from wrapt import register_post_import_hook
 
+from mmdet_nan.compat.loaders import supply_find_loader
 from mmdet_nan.compat.ops import supply_missing_operators
 from mmdet_nan.errors import InputError
 
@@ -13,6 +14,8 @@ from mmdet_nan.errors import InputError
 def install(**locations: list[str]) -> None:
     """Arrange the workarounds, and tell each named mmdet registry which modules of ours fill it."""
     register_post_import_hook(supply_missing_operators, "mmcv")
+    for module in ("mmcv.utils.ext_loader", "mmengine.utils.dl_utils.misc"):
+        register_post_import_hook(supply_find_loader, module)
     register_post_import_hook(partial(_add_locations, locations), "mmdet.registry")
     register_post_import_hook("mmdet_nan.compat.checkpoints:install", "mmengine.runner.checkpoint")
 

@@ -6,6 +6,7 @@ import pytest
 from mmdet.registry import TRANSFORMS
 from mmengine.registry import init_default_scope
 from mmengine.runner import Runner
+from mmengine.utils.dl_utils import set_multi_processing
 from scipy.stats import ks_2samp
 from skimage.util import img_as_ubyte, random_noise
 
@@ -99,6 +100,7 @@ def loader(folder, test_mode, workers=0, shuffle=False, **settings):
         "pipeline": [{"type": "LoadImageFromFile"}, *steps],
     }
     sampler = {"type": "DefaultSampler", "shuffle": shuffle}
+    set_multi_processing()  # As every runner does.
     return Runner.build_dataloader(
         {"dataset": dataset, "sampler": sampler, "num_workers": workers}, seed=0
     )
