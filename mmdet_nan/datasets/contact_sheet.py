@@ -27,7 +27,7 @@ def contact_sheet(records: Sequence[Record], classes: Sequence[str]) -> np.ndarr
 
 
 def _sample(records: Sequence[Record], classes: Sequence[str]) -> list[Record]:
-    shuffled = [records[n] for n in np.random.default_rng(0).permutation(len(records))]
+    shuffled = [records[n] for n in np.random.default_rng(0).permutation(len(records)).tolist()]
     kinds = [[r for r in shuffled if any(box.name == c for box in r.boxes)] for c in classes]
     turns = chain.from_iterable(zip_longest(*kinds, [r for r in shuffled if not r.boxes]))
     return list(dict.fromkeys(filter(None, turns)))[:MAX_TILES]

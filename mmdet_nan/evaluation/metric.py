@@ -42,7 +42,7 @@ class SonarAPMetric(BaseMetric):
         area, eleven = (average_precision(matches, eleven_points=e)[0] for e in (False, True))
         means = {"mAP": float(class_mean(area)), "mAP_11pt": float(class_mean(eleven))}
 
-        rows = [*zip(classes, objects, detections, area, eleven, strict=True)]
+        rows: list[tuple] = [*zip(classes, objects, detections, area, eleven, strict=True)]
         rows.append(("mean", "", "", means["mAP"], means["mAP_11pt"]))
         cells = [[*map(str, row[:3]), f"{row[3]:.1f}", f"{row[4]:.1f}"] for row in rows]
         table = AsciiTable([["class", "objects", "detections", "AP", "AP 11pt"], *cells])

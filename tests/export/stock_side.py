@@ -1,9 +1,11 @@
 """Run exports in stock mmdet, where importing mmdet_nan fails: OPS IMAGE EXPORT..."""
 
+import pkgutil
 import runpy
 import sys
 
 sys.modules["mmdet_nan"] = None
+vars(pkgutil).setdefault("find_loader", lambda _: None)  # mmengine needs it, and 3.14 has none.
 
 
 def main(ops, image, *exports):

@@ -93,7 +93,7 @@ def _margins(grey: np.ndarray) -> np.ndarray:
     kernel = np.ones((3, 3), np.uint8)
     flat = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, kernel) <= 1
     _, areas = cv2.connectedComponents(flat.astype(np.uint8), connectivity=4)
-    large = np.flatnonzero(np.bincount(areas.ravel()) > grey.size / 200)
+    large = np.flatnonzero(np.bincount(areas.ravel().astype(int)) > grey.size / 200)
     on_border = np.concatenate([areas[0], areas[-1], areas[:, 0], areas[:, -1]])
     margins = flat & np.isin(areas, np.intersect1d(on_border, large))
     return cv2.dilate(margins.astype(np.uint8), kernel) > 0
