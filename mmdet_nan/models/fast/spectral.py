@@ -24,17 +24,22 @@ _FEWEST_MAPS = 32
 def is_faster(x: Tensor, conv: nn.Conv2d) -> bool:
     """Whether `conv` is such a convolution of x, and saves more than its larger weights cost.
 
-    They are four times the size, which does not pay in float32. Processors with AMX multiply so
-    quickly that they are left to the direct convolution.
+    They are four times the size, which does not pay where products are cheap for their bytes: in
+    bf16 with AMX, and in float32 with AVX-512.
     """
     settings = conv.kernel_size, conv.padding, conv.stride, conv.dilation, conv.groups
     return (
         x.shape[2:-1] == (_SIDE, _SIDE)
         and x.shape[-1] >= _FEWEST_MAPS
         and settings == ((3, 3), (1, 1), (1, 1), (1, 1), 1)
-        and compute_type(x) == torch.bfloat16
-        and not torch.cpu._is_amx_tile_supported()
+        and _products_are_dear(compute_type(x))
     )
+
+
+def _products_are_dear(dtype: torch.dtype) -> bool:
+    if dtype == torch.bfloat16:
+        return not torch.cpu._is_amx_tile_supported()
+    return torch.backends.cpu.get_cpu_capability() == "AVX2"
 
 
 def transform_weight(weight: Tensor, dtype: torch.dtype) -> Tensor:

@@ -83,27 +83,36 @@ def test_in_bf16_features_stay_close_and_boxes_stay_float32(pair, batch, config,
     assert _error(*features) < 0.03
 
 
-@pytest.mark.skipif(not has_bf16(torch.device("cpu")), reason="this processor has no bf16")
 @pytest.mark.parametrize("model", [MODELS[0], MODELS[2]])
-def test_in_bf16_the_shared_head_stays_close_for_few_and_many_rois(pair, monkeypatch, model):
+@pytest.mark.parametrize(
+    ("dtype", "in_gradients", "in_values"),
+    [(torch.bfloat16, 0.2, 0.02), (torch.float32, 5e-3, 1e-5)],  # Rounding flips some ReLUs.
+)
+def test_the_shared_head_stays_close_for_few_and_many_rois(
+    pair, monkeypatch, model, dtype, in_gradients, in_values
+):
+    bf16 = dtype == torch.bfloat16
+    if not (has_bf16(torch.device("cpu")) if bf16 else onednn.AVAILABLE):
+        pytest.skip(f"this processor has no fast path in {dtype}")
     monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: False)
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
     monkeypatch.setattr(spectral, "convolve", convolve := Mock(wraps=spectral.convolve))
     fast, stock = (each.train().roi_head.shared_head for each in pair(*model))
     rois = torch.randn(40, stock.layer4[0].conv1.in_channels, 7, 7).relu()
     expected, upstream = stock(rois), torch.randn(40, 1, 4, 4)
-    with torch.autocast("cpu", torch.bfloat16):
-        found = fast(rois.bfloat16())
+    with torch.autocast("cpu", enabled=bf16):
+        found = fast(rois.to(dtype))
     assert convolve.called
     for out in (found, expected):
         (out * upstream).sum().backward()
     for ours, theirs in zip(fast.parameters(), stock.parameters(), strict=True):
-        assert not theirs.requires_grad or _error(ours.grad, theirs.grad) < 0.2  # ReLUs flip.
+        assert not theirs.requires_grad or _error(ours.grad, theirs.grad) < in_gradients
 
     fast.eval()
     for count in (40, 5, 40):
         convolve.reset_mock()
-        with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
-            assert _error(fast(rois[:count].bfloat16()), expected[:count]) < 0.02
+        with torch.no_grad(), torch.autocast("cpu", enabled=bf16):
+            assert _error(fast(rois[:count].to(dtype)), expected[:count]) < in_values
         assert convolve.called == (count == 40)
 
 
