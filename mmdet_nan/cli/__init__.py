@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from mmdet_nan import __version__, compat
-from mmdet_nan.cli.garbage import rare_full_collections
 from mmdet_nan.errors import InputError
 
 VERBS = (
@@ -46,8 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         compat.require_libraries()
-        with rare_full_collections():
-            return args.command(args) or 0
+        return args.command(args) or 0
     except (InputError, OSError, NotImplementedError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
