@@ -43,10 +43,13 @@ def _locate(source: str) -> Path:
     is_file_name = path.suffix in (".pth", ".pt", ".bin", ".safetensors")
     if path.exists() or is_file_name or not re.fullmatch(r"[\w-]+/[\w.-]+", source):
         return path
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+    file = source, "model.safetensors"
     try:
-        return Path(hf_hub_download(source, "model.safetensors"))
+        # The download asks the hub even for a file it has, which can fail a study hours in.
+        cached = try_to_load_from_cache(*file)
+        return Path(cached if isinstance(cached, str) else hf_hub_download(*file))
     except Exception as error:  # The hub's errors have no common base.
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise InputError(

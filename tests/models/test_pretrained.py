@@ -68,13 +68,30 @@ def test_another_depth_is_refused_even_where_its_shapes_fit(build, tmp_path, dep
         load_pretrained(build(), _resnet(depth, tmp_path)[1])
 
 
-def test_a_failed_download_gives_the_cause_and_the_way_out(build, monkeypatch):
+@pytest.fixture
+def failing_hub(monkeypatch, tmp_path):
+    """Make the hub refuse, and return the empty place of ResNet-18 in its cache."""
+
     def refuse(*_):
         raise OSError("403 Forbidden\nand many more lines")
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    return tmp_path / "models--timm--resnet18.tv_in1k"
+
+
+def test_a_failed_download_gives_the_cause_and_the_way_out(build, failing_hub):
     with pytest.raises(InputError, match=r"timm/resnet18.tv_in1k.*403 Forbidden\n.*--pretrained"):
         build().init_weights()
+
+
+def test_weights_downloaded_before_need_no_hub(build, failing_hub):
+    (snapshot := failing_hub / "snapshots" / ("a" * 40)).mkdir(parents=True)
+    (failing_hub / "refs").mkdir()
+    (failing_hub / "refs" / "main").write_text(snapshot.name)
+    source, _ = _resnet(18, snapshot)
+    (model := build()).init_weights()
+    assert torch.equal(model.backbone.layer1[0].conv1.weight, source.layer1[0].conv1.weight)
 
 
 def test_timm_weights_are_refused_by_a_caffe_backbone(build):
