@@ -26,6 +26,15 @@ def _own_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _one_thread():
+    """Sums round by the number of threads, and tests compare processes bit for bit."""
+    torch.set_num_threads(1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OMP_NUM_THREADS", "1")
+        yield
+
+
 @pytest.fixture(scope="session")
 def build():
     """Build the detector of a shipped config, or of one of mmdet's as "mmdet::folder/name.py"."""

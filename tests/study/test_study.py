@@ -1,5 +1,4 @@
 import csv
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -97,8 +96,7 @@ def test_a_repeated_study_trains_nothing(finished, capsys):
 def test_trainings_side_by_side_give_the_same_study(finished, tmp_path):
     command, out = finished
     side_by_side = [sys.executable, "-m", "mmdet_nan", *command, "--out", tmp_path, "--jobs", "2"]
-    threads = {"OMP_NUM_THREADS": str(torch.get_num_threads())}
-    subprocess.run(side_by_side, env=os.environ | threads, check=True)
+    subprocess.run(side_by_side, check=True)
     runs = [run.relative_to(out) for run in out.glob("runs/*/*")]
     assert len(runs) == 6
     for run in runs:
